@@ -1,0 +1,3 @@
+from admixprs.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: options to flags, and errors to exit codes."""

@@ -1,0 +1,1 @@
+"""People, variants, and the stream of genotype blocks that every method reads."""

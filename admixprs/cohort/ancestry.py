@@ -1,0 +1,149 @@
+"""The cohort's local ancestry: files of any format and batch, joined by person and by ancestry name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.people import require_rows, rows_of
+from admixprs.errors import InputError, UsageError
+from admixprs.formats.chromosomes import OTHER, X, chromosome_name, expand_paths
+from admixprs.formats.genotype_file import GenotypeFile
+from admixprs.formats.tracts import MAX_ANCESTRIES, UNKNOWN, AncestryCalls, Tracts, join_tracts
+from admixprs.runtime.journal import journal
+
+
+@dataclass
+class LocalAncestry:
+    names: list[str]
+    people: int
+    chromosomes: dict[int, Tracts]
+
+    def at(self, genotypes: Genotypes, rows: slice | Array) -> Array:
+        """(variants, 2 * people) codes at variants of one chromosome."""
+        chrom, positions = genotypes.chrom[rows][0], genotypes.pos[rows]
+        if chrom in self.chromosomes:
+            return self.chromosomes[chrom].at(positions)
+        return np.full((len(positions), 2 * self.people), UNKNOWN, np.uint8)
+
+    def known_at(self, genotypes: Genotypes) -> Array:
+        known = np.zeros(len(genotypes.pos), bool)
+        for span in genotypes.chromosome_spans():
+            if tracts := self.chromosomes.get(genotypes.chrom[span.start]):
+                known[span] = tracts.known_at(genotypes.pos[span])
+        return known
+
+    def global_fractions(self) -> Array:
+        """(people, ancestries), over all autosomes with calls."""
+        lengths = sum(self.chromosomes[chrom].lengths.astype(float) for chrom in sorted(self.chromosomes) if chrom < X)
+        return lengths / np.maximum(np.sum(lengths, axis=1, keepdims=True), 1)
+
+    def take_people(self, rows: Array) -> "LocalAncestry":
+        places = np.full(self.people, -1)
+        places[rows] = np.arange(len(rows))
+        return self._relabel(places, len(rows), self.names)
+
+    def renamed(self, names: list[str]) -> "LocalAncestry":
+        """With codes in the order of `names`, which must hold every ancestry that someone has."""
+        return self._relabel(np.arange(self.people), self.people, names)
+
+    def _relabel(self, places: Array, people: int, names: list[str]) -> "LocalAncestry":
+        if names == self.names and np.array_equal(places, np.arange(people)):
+            return self
+        codes = np.array([names.index(name) if name in names else 0 for name in self.names])
+        moved = {chrom: old.relabel(places, people, codes, len(names)) for chrom, old in self.chromosomes.items()}
+        return LocalAncestry(names, people, moved)
+
+    def names_in_use(self) -> list[str]:
+        used = np.any([np.bincount(old.codes, minlength=UNKNOWN + 1) for old in self.chromosomes.values()], axis=0)
+        return [name for name, present in zip(self.names, used, strict=False) if present]
+
+
+def read_calls(
+    patterns: Sequence[str], names: Sequence[str], genotypes: Genotypes, chromosomes: Collection[int] = ()
+) -> list[AncestryCalls]:
+    from admixprs.formats.local_ancestry import read_ancestry_calls
+
+    if not patterns:
+        raise UsageError("This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc.")
+    files = []
+    for pattern in patterns:
+        for path in expand_paths(pattern, chromosomes):
+            calls = read_ancestry_calls(path, _own_genotypes(pattern, path, genotypes))
+            calls.names = _ancestry_names(calls, names)
+            files.append(calls)
+    return files
+
+
+def _own_genotypes(pattern: str, path: str, genotypes: Genotypes) -> GenotypeFile | None:
+    """The genotype file that a .lanc file describes: the only one, or that of its chromosome."""
+    files = [source.file for source in genotypes.sources]
+    if len(files) > 1 and "{chr}" in pattern:
+        files = [
+            file for file in files if pattern.replace("{chr}", chromosome_name(file.variants.chrom.iloc[0])) == path
+        ]
+    return files[0] if len(files) == 1 else None
+
+
+def _ancestry_names(calls: AncestryCalls, given: Sequence[str]) -> list[str]:
+    names = calls.names or list(given)
+    needed = max(tracts.lengths.shape[1] for tracts in calls.chromosomes.values())
+    if len(names) < needed:
+        raise InputError(
+            f"{calls.path} has {needed} ancestry codes and does not name them. "
+            "Give a name for each, from code 0 on, as in --lanc-names AFR,EUR."
+        )
+    if given and names != list(given):
+        journal.warn(f"{calls.path} names its ancestries ({', '.join(names)}), so --lanc-names does not apply to it.")
+    if len(set(names)) < len(names) or len(names) > MAX_ANCESTRIES or any(re.search("[,\t]", name) for name in names):
+        raise InputError(f"{calls.path}: ancestries need up to {MAX_ANCESTRIES} different names, without commas.")
+    return names
+
+
+def join_calls(
+    files: Sequence[AncestryCalls], genotypes: Genotypes, needed: Array | None = None
+) -> tuple[Genotypes, LocalAncestry]:
+    """The genotypes of the people who have calls, and their ancestry. Ancestries are sorted by name.
+
+    The autosomes among `needed`, by default all that have genotypes, must have calls.
+    """
+    names = sorted({name for file in files for name in file.names or ()})
+    if len({name.lower() for name in names}) < len(names):
+        raise InputError(f"The ancestry files spell the same name differently: {', '.join(names)}. Make them agree.")
+    people = genotypes.people
+    rows = [rows_of(people, file.people, file.path) for file in files]
+    called = np.any([found >= 0 for found in rows], axis=0)
+    if not called.any():
+        require_rows(people, files[0].people, files[0].path)
+    journal.count(f"Local ancestry ({', '.join(names)})", "people", called.sum(), {"without calls": (~called).sum()})
+    if not called.all():
+        journal.warn(f"{(~called).sum():,} people, such as {people.iid[called.argmin()]}, have no ancestry calls.")
+        genotypes = genotypes.take_people(np.flatnonzero(called))
+    parts: dict[int, list[Tracts]] = defaultdict(list)
+    covered: dict[int, Array] = defaultdict(lambda: np.zeros(len(genotypes.people), bool))
+    for file, found in zip(files, rows, strict=True):
+        found = found[called]
+        places = np.full(len(file.people), -1)
+        places[found[found >= 0]] = np.flatnonzero(found >= 0)
+        codes = np.array([names.index(name) for name in file.names or ()])
+        for chrom, tracts in file.chromosomes.items():
+            if (twice := covered[chrom] & (found >= 0)).any():
+                raise InputError(
+                    f"{file.path} repeats the calls of {genotypes.people.iid[twice.argmax()]} on chromosome "
+                    f"{chromosome_name(chrom)}. Give each person's calls once."
+                )
+            covered[chrom] |= found >= 0
+            parts[chrom].append(tracts.relabel(places, len(found), codes, len(names)))
+    for chrom in np.unique(genotypes.chrom if needed is None else needed):
+        if chrom < X and not covered[chrom].all():
+            who = f"{genotypes.people.iid[covered[chrom].argmin()]} and others" if covered[chrom].any() else "anyone"
+            raise InputError(
+                f"Chromosome {chrom} has genotypes but no ancestry calls for {who}. "
+                "Add its file to --lanc ({chr} stands for each chromosome), or leave it out with --chr."
+            )
+    joined = {chrom: join_tracts(found) for chrom, found in parts.items() if chrom != OTHER}
+    return genotypes, LocalAncestry(names, len(genotypes.people), joined)

@@ -1,0 +1,142 @@
+"""The one stream of genotype blocks that every method reads, whatever the files behind it."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.formats.chromosomes import X
+from admixprs.formats.genotype_file import MALE, MISSING_CALL, GenotypeFile
+from admixprs.runtime.parallel import ordered_map
+
+Result = TypeVar("Result")
+
+BLOCK_BYTES = 1 << 22
+_MIN_BLOCK, _MAX_BLOCK = 8, 8192
+
+
+@dataclass
+class Source:
+    """A file's place in the cohort."""
+
+    file: GenotypeFile
+    people: Array  # the file's people that are used, ascending
+    columns: Array  # their places among the cohort's people
+    first: int  # the three arrays below describe the cohort's variants from this origin on
+    records: Array  # -1 where the file lacks the variant
+    alleles: Array  # the file's number for the cohort's ALT
+    refs: Array  # and for its REF
+
+    @functools.cached_property
+    def in_order(self) -> bool:
+        return np.array_equal(self.columns, np.arange(len(self.columns)))
+
+
+@dataclass
+class Genotypes:
+    """`variants` is sorted by position. Each row counts its ALT allele, or REF where `count_ref` is set."""
+
+    people: pd.DataFrame  # fid, iid, sex, shares_iid, batch
+    variants: pd.DataFrame  # chrom, pos, id, ref, alt, multiallelic, quality
+    sources: list[Source]
+    origins: Array  # each variant's row before any filter
+    count_ref: Array
+
+    def __post_init__(self) -> None:
+        self.chrom, self.pos = self.variants.chrom.to_numpy(), self.variants.pos.to_numpy()
+        self.has_dosages = any(source.file.has_dosages for source in self.sources)
+
+    def take_variants(self, rows: Array, count_ref: Array | None = None) -> "Genotypes":
+        """`rows` ascend, or are a mask."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        unchanged = np.array_equal(rows, np.arange(len(self.origins)))
+        return dataclasses.replace(
+            self,
+            variants=self.variants if unchanged else self.variants.iloc[rows].reset_index(drop=True),
+            origins=self.origins[rows],
+            count_ref=self.count_ref[rows] if count_ref is None else count_ref,
+        )
+
+    def take_people(self, rows: Array) -> "Genotypes":
+        places = np.full(len(self.people), -1)
+        places[rows] = np.arange(len(rows))
+        sources = []
+        for source in self.sources:
+            columns = places[source.columns]
+            if (kept := columns >= 0).any():
+                sources.append(dataclasses.replace(source, people=source.people[kept], columns=columns[kept]))
+        return dataclasses.replace(self, people=self.people.iloc[rows].reset_index(drop=True), sources=sources)
+
+    def haploid_people(self, block: slice) -> Array:
+        return np.flatnonzero(self.people.sex == MALE) if self.chrom[block.start] == X else np.empty(0, int)
+
+    def chromosome_spans(self) -> list[slice]:
+        edges = [0, *np.flatnonzero(np.diff(self.chrom)) + 1, len(self.chrom)]
+        return [slice(start, stop) for start, stop in itertools.pairwise(edges) if stop > start]
+
+    def blocks(self, phased: bool = False, span: slice | None = None, wanted: int = 0) -> list[slice]:
+        """Runs of variants, small enough for the CPU's cache, that never cross a chromosome's end.
+
+        Matrix products ask for `wanted` variants at a time, and get them as far as memory is spared.
+        """
+        fitting = BLOCK_BYTES // ((8 if phased else 4 if self.has_dosages else 1) * len(self.people))
+        size = min(max(fitting, min(wanted, 16 * fitting), _MIN_BLOCK), _MAX_BLOCK) // 4 * 4
+        return [
+            slice(start, min(start + size, part.stop))
+            for part in ([span] if span else self.chromosome_spans())
+            for start in range(part.start, part.stop, size)
+        ]
+
+    def scan(
+        self, work: Callable[[slice, Array], Result], label: str, phased: bool = False, wanted: int = 0
+    ) -> Iterator[Result]:
+        """`work(block, calls)` for each block, in order. The calls are haplotypes if `phased`, else dosages."""
+        read = self.haplotypes if phased else self.dosages
+        return ordered_map(lambda block: work(block, read(block)), self.blocks(phased, wanted=wanted), label)
+
+    def dosages(self, rows: slice | Array) -> Array:
+        """(variants, people): float32 if there are dosages, else int8. Missing is MISSING_CALL."""
+        return self._read(rows, "dosages", 1, np.float32 if self.has_dosages else np.int8)
+
+    def haplotypes(self, rows: slice | Array) -> Array:
+        """(variants, 2 * people) float32."""
+        return self._read(rows, "haplotypes", 2, np.float32)
+
+    def _read(self, rows: slice | Array, method: str, width: int, kind: type) -> Array:
+        origins, count_ref = self.origins[rows], self.count_ref[rows]
+        lowest, highest, out = origins.min(), origins.max(), None
+        for source in self.sources:
+            if highest < source.first or lowest >= source.first + len(source.records):
+                continue
+            places = origins - source.first
+            here = np.flatnonzero((places >= 0) & (places < len(source.records)))
+            here = here[source.records[places[here]] >= 0]
+            if not len(here):
+                continue
+            places = places[here]
+            alleles = np.where(count_ref[here], source.refs[places], source.alleles[places])
+            calls = getattr(source.file, method)(source.records[places], alleles, source.people)
+            if calls.shape == (len(origins), width * len(self.people)) and source.in_order:
+                return calls.astype(kind, copy=False)
+            if out is None:
+                out = np.full((len(origins), len(self.people), width), MISSING_CALL, kind)
+            out[np.ix_(here, source.columns)] = calls.reshape(len(here), -1, width)
+        if out is None:
+            return np.full((len(origins), width * len(self.people)), MISSING_CALL, kind)
+        return out.reshape(len(origins), -1)
+
+    def counted_alleles(self) -> pd.DataFrame:
+        """The variants as a model lists them."""
+        ref, alt = self.variants.ref, self.variants.alt
+        alleles = {
+            "effect": alt.mask(self.count_ref, ref),
+            "other": ref.mask(self.count_ref, alt),
+            "ref": ref,
+        }
+        return self.variants[["chrom", "pos", "id"]].assign(**alleles)

@@ -1,0 +1,63 @@
+"""An external GWAS laid out on the genotypes' variants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.matching import match_variants
+from admixprs.errors import InputError
+from admixprs.formats.sumstats import Sumstats
+from admixprs.options.shared import MatchOptions
+from admixprs.runtime.journal import journal
+
+_MIN_MATCHED = 0.05  # more than match by chance across genome builds
+
+
+@dataclass
+class GwasResults:
+    """A value per variant of the genotypes, for its ALT allele; NaN where the GWAS has none."""
+
+    source: str
+    beta: Array
+    z: Array
+    logp: Array
+    n: Array
+    freq: Array
+
+    def take(self, rows: Array) -> "GwasResults":
+        return GwasResults(self.source, self.beta[rows], self.z[rows], self.logp[rows], self.n[rows], self.freq[rows])
+
+
+def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, min_info: float = 0) -> GwasResults:
+    table = sumstats.rows
+    match = match_variants(table, genotypes.variants, options)
+    match.report(sumstats.source)
+    shared = np.intersect1d(table.chrom.unique(), np.unique(genotypes.chrom))
+    possible = min(np.isin(table.chrom, shared).sum(), np.isin(genotypes.chrom, shared).sum())
+    if match.matched.sum() <= _MIN_MATCHED * possible:
+        cause = match.likely_cause() if possible or not table.pos.any() else "They share no chromosome."
+        raise InputError(f"Only {match.matched.sum():,} variants of {sumstats.source} match the genotypes. {cause}")
+    poor = match.matched & np.array(table["info"] < min_info)
+    rows = np.flatnonzero(match.matched & ~poor)
+    repeats = np.bincount(match.variants[rows], minlength=len(genotypes.pos))[match.variants[rows]] > 1
+    if repeats.any():
+        # The largest sample wins, then the least p: the order of rows must not matter.
+        twice = table.iloc[rows[repeats]].fillna({"n": 0, "logp": 0})
+        signed = np.where(match.effect_is_ref[rows[repeats]], -twice.beta, twice.beta)
+        order = rows[repeats][np.lexsort((signed, -twice.logp, -twice.n))]
+        rows = np.concatenate([rows[~repeats], order[np.unique(match.variants[order], return_index=True)[1]]])
+    dropped = {"poorly imputed there": poor.sum(), "repeats": (match.matched & ~poor).sum() - len(rows)}
+    if any(dropped.values()):
+        journal.count(sumstats.source, "variants", len(rows), dropped)
+    is_ref, places = match.effect_is_ref[rows], match.variants[rows]
+
+    def spread(values: Array) -> Array:
+        out = np.full(len(genotypes.pos), np.nan)
+        out[places] = values
+        return out
+
+    beta, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "z", "logp", "n", "freq"))
+    sign = np.where(is_ref, -1, 1)
+    return GwasResults(sumstats.source, *map(spread, (sign * beta, sign * z, logp, n, is_ref + sign * freq)))

@@ -1,0 +1,92 @@
+"""People join by ID, as strings: on IID alone where it is unique, else on FID and IID."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.errors import InputError
+from admixprs.formats.genotype_file import NO_FID
+from admixprs.formats.person_tables import read_id_list
+from admixprs.options.shared import PeopleOptions
+from admixprs.runtime.journal import journal
+
+
+def full_ids(people: pd.DataFrame, separator: str = "\t") -> pd.Series:
+    return people.fid + separator + people.iid
+
+
+def mark_shared_iids(people: pd.DataFrame) -> pd.DataFrame:
+    """Done before any filter: an IID that two families share must not become 'unique' when one is removed."""
+    return people.assign(shares_iid=people.iid.duplicated(keep=False))
+
+
+def id_columns(people: pd.DataFrame) -> dict[str, pd.Series]:
+    return {"#FID": people.fid, "IID": people.iid} if (people.fid != NO_FID).any() else {"#IID": people.iid}
+
+
+def _find(keys: pd.Series, wanted: pd.Series) -> Array:
+    codes, _ = pd.factorize(pd.concat([keys, wanted], ignore_index=True))
+    rows = np.full(codes.max(initial=0) + 1, -1)
+    rows[codes[: len(keys)]] = np.arange(len(keys))
+    return rows[codes[len(keys) :]]
+
+
+def rows_of(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path, repeats: bool = False) -> Array:
+    """Each person's row in `listed`, or -1. Unless `repeats`, a person listed twice is refused."""
+    rows = _find(listed.iid, people.iid)
+    if (rows < 0).all():  # PLINK writes FID_IID into a VCF, and so into the ancestry calls made from it
+        rows = _find(listed.iid, full_ids(people, "_"))
+        rows = rows if (rows >= 0).any() else _find(full_ids(listed, "_"), people.iid)
+        return rows
+    twice = np.array(listed.iid.duplicated(keep=False))
+    if twice.any():
+        again = twice & np.array(full_ids(listed).duplicated(keep=False))
+        if not repeats and (clash := again & np.array(listed.iid.isin(people.iid))).any():
+            raise InputError(f"{source} lists {listed.iid[clash].iloc[0]} twice. Keep one row per person.")
+        distinct = listed[twice].drop_duplicates(["fid", "iid"]).iid
+        twice = np.array(listed.iid.isin(distinct[distinct.duplicated()]))
+    unclear = (rows >= 0) & (np.array(people.get("shares_iid", False)) | twice[rows])
+    if unclear.any():
+        by_family = _find(full_ids(listed), full_ids(people[unclear]))
+        lacks_fid = (np.array(listed.fid)[rows[unclear]] == NO_FID) | np.array(people.fid[unclear] == NO_FID)
+        if (lost := lacks_fid & (by_family < 0)).any():
+            raise InputError(
+                f"{source}: the IID {people.iid[unclear].iloc[lost.argmax()]} belongs to several people. "
+                "Give FID and IID in every file, or make the IIDs unique."
+            )
+        rows[unclear] = by_family
+    return rows
+
+
+def require_rows(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path, repeats: bool = False) -> Array:
+    """As `rows_of`, and refuses a file that lists none of the people."""
+    rows = rows_of(people, listed, source, repeats) if len(listed) else np.full(len(people), -1)
+    if (rows < 0).all():
+        raise InputError(
+            f"{source} has none of the people: its IDs are like '{', '.join(listed.iid[:3])}', theirs like "
+            f"'{', '.join(people.iid[:3])}'. Check the file, its ID columns, and --keep."
+        )
+    return rows
+
+
+def chosen_people(people: pd.DataFrame, options: PeopleOptions) -> Array:
+    """The rows that --keep and --remove leave."""
+    kept, removed = np.full(len(people), not options.keep), np.zeros(len(people), bool)
+    for path in options.keep:
+        kept |= require_rows(people, read_id_list(path), path, repeats=True) >= 0
+    for path in options.remove:
+        if Path(path).is_file() and Path(path).stat().st_size == 0:  # a QC step that found nobody
+            continue
+        listed = rows_of(people, read_id_list(path), path, repeats=True) >= 0
+        if not listed.any():
+            journal.warn(f"--remove {path} lists none of the people.")
+        removed |= listed
+    rows = np.flatnonzero(kept & ~removed)
+    journal.count(
+        "People", "people", len(rows), {"not in --keep": (~kept).sum(), "in --remove": (kept & removed).sum()}
+    )
+    if not len(rows):
+        raise InputError("--keep and --remove leave nobody.")
+    return rows

@@ -1,0 +1,120 @@
+"""What a fit learns from: the people with a phenotype, their genotypes, ancestry, covariates and folds."""
+
+import dataclasses
+import functools
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry
+from admixprs.cohort.folds import assign_folds, families
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.phenotypes import (
+    Trait,
+    complete_people,
+    covariate_basis,
+    load_covariates,
+    load_trait,
+    require_variation,
+)
+from admixprs.cohort.variant_filters import survivors
+from admixprs.errors import InputError
+from admixprs.formats.chromosomes import X
+from admixprs.options.shared import StudyOptions
+from admixprs.runtime.journal import journal
+
+_SPARE_PEOPLE_PER_FOLD = 3
+
+
+@dataclass
+class Study:
+    genotypes: Genotypes
+    ancestry: LocalAncestry | None
+    trait: Trait
+    covariates: pd.DataFrame  # with any global ancestry fractions
+    family: pd.Series
+    folds: Array
+    seed: int
+
+    @functools.cached_property
+    def basis(self) -> Array:
+        """(people, columns): an orthonormal basis of the covariates, the intercept first."""
+        return covariate_basis(self.covariates, refuse_collinear=False)
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @property
+    def local_ancestry(self) -> LocalAncestry:
+        assert self.ancestry is not None
+        return self.ancestry
+
+    def training_sets(self) -> Array:
+        """(folds + 1, people) masks: without each fold in turn, then everyone."""
+        return self.folds != np.arange(self.fold_count + 1)[:, None]
+
+    def with_folds(self, count: int) -> "Study":
+        cases = self.trait.values * self.trait.binary
+        folds = assign_folds(self.family, cases, count, self.seed)
+        if np.bincount(folds).min() < self.basis.shape[1] + _SPARE_PEOPLE_PER_FOLD:
+            raise InputError(f"{len(folds)} people are too few for {count} folds with these covariates. Lower --folds.")
+        if self.trait.binary and min(cases.sum(), len(cases) - cases.sum()) < 2 * count:
+            raise InputError(f"{self.trait.name} has too few cases or controls for {count} folds. Lower --folds.")
+        return dataclasses.replace(self, folds=folds)
+
+    def take_people(self, rows: Array) -> "Study":
+        return Study(
+            self.genotypes.take_people(rows),
+            self.ancestry and self.ancestry.take_people(rows),
+            self.trait.take(rows),
+            self.covariates.iloc[rows].reset_index(drop=True),
+            self.family.iloc[rows].reset_index(drop=True),
+            self.folds[rows],
+            self.seed,
+        )
+
+    def take_variants(self, rows: Array) -> "Study":
+        return dataclasses.replace(self, genotypes=self.genotypes.take_variants(rows))
+
+    def id_order(self) -> Array:
+        """Solvers take people in this order, so that shuffling an input does not even change the rounding."""
+        return np.lexsort((np.array(self.genotypes.people.fid), np.array(self.genotypes.people.iid)))
+
+    def fingerprint(self) -> str:
+        """Equal for the same people, phenotype values and choice of covariates."""
+        order = self.id_order()
+        names = "\t".join([*self.genotypes.people.iid.iloc[order], *sorted(self.covariates)])
+        return hashlib.sha256(names.encode() + self.trait.values[order].astype(np.float32).tobytes()).hexdigest()
+
+
+def psam_path(genotypes: Genotypes) -> str | None:
+    return getattr(genotypes.sources[0].file, "people_path", None)
+
+
+def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAncestry | None, folds: int) -> Study:
+    trait = load_trait(options, genotypes.people, psam_path(genotypes))
+    covariates = load_covariates(options, genotypes.people)
+    family = families(genotypes.people, options.king, options.king_cutoff)
+    study = Study(genotypes, ancestry, trait, covariates, family, np.zeros(len(family), np.int8), options.seed)
+    study = study.take_people(complete_people(trait, covariates))
+    require_variation(study.trait, covariate_basis(study.covariates))
+    if study.ancestry and not options.no_ancestry_covar:
+        for name, fraction in zip(study.ancestry.names[1:], study.ancestry.global_fractions().T[1:], strict=True):
+            study.covariates[f"fraction of {name}"] = fraction
+    study = study.with_folds(options.folds or folds)
+    columns, groups = study.basis.shape[1] - 1, study.family.nunique()
+    journal.note("Study", f"{columns} covariate columns; {groups:,} families in {study.fold_count} folds")
+    return study
+
+
+def with_known_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> Genotypes:
+    """The variants that local-ancestry fits can use."""
+    reasons = {
+        "on chromosome X": genotypes.chrom >= X,
+        "over 2 Mb from any ancestry call": ~ancestry.known_at(genotypes),
+    }
+    return genotypes.take_variants(survivors("Local ancestry", len(genotypes.pos), reasons))

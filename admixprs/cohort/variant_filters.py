@@ -1,0 +1,153 @@
+"""Which variants a command uses: by name and place, and by the quality of their calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.errors import InputError
+from admixprs.formats.chromosomes import parse_chromosomes, sort_keys
+from admixprs.formats.variant_lists import read_intervals, read_variant_ids
+from admixprs.options.shared import GenotypeOptions, QualityOptions
+from admixprs.runtime.jit import kernel, vector_kernel
+from admixprs.runtime.journal import journal
+
+FIT_MAF, FIT_INFO = 0.001, 0.3
+_INTERVAL_KINDS = {"bed0": True, "bed1": False, "range": False}
+
+
+def in_intervals(variants: pd.DataFrame, intervals: Array) -> Array:
+    """`intervals` has rows of chromosome, first and last position."""
+    keys = sort_keys(variants.chrom, variants.pos)
+    starts, ends = (np.sort(sort_keys(intervals[:, 0], intervals[:, end])) for end in (1, 2))
+    return np.searchsorted(starts, keys, "right") > np.searchsorted(ends, keys, "left")
+
+
+class VariantChoice:
+    """--chr, --extract and --exclude, read once."""
+
+    def __init__(self, options: GenotypeOptions) -> None:
+        self.chromosomes = list(parse_chromosomes(options.chr))
+        self._extract, self._exclude = map(self._read, (options.extract, options.exclude))
+        self.is_active = bool(options.chr or options.extract or options.exclude)
+
+    @staticmethod
+    def _read(words: Sequence[str]) -> Array | list[str] | None:
+        if len(words) > 1 and words[0] in _INTERVAL_KINDS:
+            return np.concatenate([read_intervals(path, _INTERVAL_KINDS[words[0]]) for path in words[1:]])
+        return [name for path in words for name in read_variant_ids(path)] if words else None
+
+    def reasons(self, variants: pd.DataFrame) -> dict[str, Array]:
+        """For each reason, the variants that it leaves out."""
+
+        def listed(items: Array | list[str]) -> Array:
+            return np.array(variants["id"].isin(items)) if isinstance(items, list) else in_intervals(variants, items)
+
+        reasons = {}
+        if self.chromosomes:
+            reasons["not on --chr"] = ~np.isin(variants.chrom, self.chromosomes)
+        if self._extract is not None:
+            reasons["not in --extract"] = ~listed(self._extract)
+        if self._exclude is not None:
+            reasons["in --exclude"] = listed(self._exclude)
+        return reasons
+
+
+def survivors(step: str, count: int, reasons: dict[str, Array]) -> Array:
+    """The mask of variants that no reason leaves out. It logs each one's first reason, and refuses to keep none."""
+    kept, dropped = np.ones(count, bool), {}
+    for reason, mask in reasons.items():
+        dropped[reason] = np.count_nonzero(kept & mask)
+        kept &= ~mask
+    if reasons:
+        journal.count(step, "variants", kept.sum(), dropped)
+    if not kept.any():
+        why = "; ".join(f"{number:,} {reason}" for reason, number in dropped.items() if number)
+        raise InputError(f"No variant is left ({why}). Loosen the filters, and check that the IDs agree.")
+    return kept
+
+
+def chosen_variants(variants: pd.DataFrame, options: GenotypeOptions) -> Array:
+    return survivors("Variant lists", len(variants), VariantChoice(options).reasons(variants))
+
+
+@kernel
+def _hard_call_sums(calls: Array) -> Array:
+    sums = np.zeros((len(calls), 3))
+    for variant in range(len(calls)):
+        for start in range(0, calls.shape[1], 1 << 14):  # so that 16 bits, which vectorise best, hold the sums
+            row = calls[variant, start : start + (1 << 14)]
+            missing, total, twos = np.uint16(0), np.uint16(0), np.uint16(0)
+            for person in range(len(row)):
+                missing = np.uint16(missing + np.uint16(row[person] < 0))
+                total = np.uint16(total + np.uint16(max(row[person], np.int8(0))))
+                twos = np.uint16(twos + np.uint16(row[person] == 2))
+            sums[variant, 0] += len(row) - np.int64(missing)
+            sums[variant, 1] += total
+            sums[variant, 2] += np.int64(total) + 2 * np.int64(twos)
+    return sums
+
+
+@vector_kernel
+def _dosage_sums(calls: Array) -> Array:
+    sums = np.empty((len(calls), 3))
+    for variant in range(len(calls)):
+        row, called, total, squares = calls[variant], 0.0, 0.0, 0.0
+        for person in range(len(row)):
+            value = np.float64(row[person] if row[person] > 0 else 0)
+            called, total, squares = called + (row[person] >= 0), total + value, squares + value * value
+        sums[variant, 0], sums[variant, 1], sums[variant, 2] = called, total, squares
+    return sums
+
+
+def call_sums(calls: Array) -> Array:
+    """(variants, 3): the number of calls that are not missing, their sum, and their sum of squares."""
+    return _hard_call_sums(calls) if calls.dtype == np.int8 else _dosage_sums(calls)
+
+
+def allele_counts(calls: Array, sums: Array, haploid: Array) -> tuple[Array, Array]:
+    """Copies of the counted allele, and alleles called. The `haploid` people (males on X) count once."""
+    once = call_sums(calls.take(haploid, axis=1)) if len(haploid) else np.zeros_like(sums)
+    return sums[:, 1] - once[:, 1] / 2, 2 * sums[:, 0] - once[:, 0]
+
+
+@dataclass
+class QualityFilter:
+    maf: float
+    mac: float
+    geno: float
+    min_info: float
+
+    @classmethod
+    def of(cls, options: QualityOptions, fitting: bool = False) -> "QualityFilter":
+        defaults = (FIT_MAF * fitting, 0, 1, FIT_INFO * fitting)
+        given = (options.maf, options.mac, options.geno, options.min_info)
+        return cls(*(default if value is None else value for value, default in zip(given, defaults, strict=True)))
+
+    def reasons(self, quality: Array, called_share: Array, copies: Array, alleles: Array) -> dict[str, Array]:
+        """`copies` of the counted allele among `alleles` called. A variant with no quality given passes."""
+        minor = np.minimum(copies, alleles - copies) + 1e-9
+        return {
+            f"with imputation quality under {self.min_info:g}": quality < np.float32(self.min_info),
+            f"missing in over {self.geno:g} of people": 1 - called_share > self.geno + 1e-12,
+            f"with MAF under {self.maf:g}": minor < self.maf * alleles,
+            f"with MAC under {self.mac:g}": minor < self.mac,
+        }
+
+    def reasons_in(self, genotypes: Genotypes) -> dict[str, Array]:
+        """Reads the calls only where a filter needs them."""
+        counts = count_alleles(genotypes) if self.maf or self.mac or self.geno < 1 else np.ones((3, len(genotypes.pos)))
+        return self.reasons(genotypes.variants.quality.to_numpy(), *counts)
+
+
+def count_alleles(genotypes: Genotypes) -> Array:
+    """(3, variants): the share of people called, copies of the counted allele, and alleles called."""
+
+    def work(block: slice, calls: Array) -> Array:
+        sums = call_sums(calls)
+        return np.array([sums[:, 0] / calls.shape[1], *allele_counts(calls, sums, genotypes.haploid_people(block))])
+
+    return np.hstack([np.empty((3, 0)), *genotypes.scan(work, "Counting alleles")])

@@ -1,0 +1,27 @@
+"""Inputs that several commands open in the same way."""
+
+from admixprs.cohort.ancestry import LocalAncestry, join_calls, read_calls
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.gwas_results import GwasResults, align_gwas
+from admixprs.cohort.phase import check_phase
+from admixprs.cohort.study import with_known_ancestry
+from admixprs.formats.sumstats import read_sumstats
+from admixprs.formats.sumstats_dialects import parse_columns_by_hand
+from admixprs.options.shared import LancOptions, SumstatsOptions
+
+
+def with_ancestry(options: LancOptions, genotypes: Genotypes) -> tuple[Genotypes, LocalAncestry]:
+    """The people with ancestry calls and the variants under them, once both are known to share their phase."""
+    genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
+    genotypes = with_known_ancestry(genotypes, ancestry)
+    check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
+    return genotypes, ancestry
+
+
+def screening_gwas(options: SumstatsOptions, genotypes: Genotypes, min_info: float = 0) -> GwasResults | None:
+    """The p-values of --sumstats, which need no alleles."""
+    if not options.sumstats:
+        return None
+    sumstats = read_sumstats(options.sumstats, parse_columns_by_hand(options.sumstats_cols, "--sumstats-cols"), False)
+    sumstats.require("logp", "p-values")
+    return align_gwas(sumstats, genotypes, options, min_info)

@@ -1,0 +1,106 @@
+"""From --weights to models that are ready to score."""
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry, join_calls, read_calls
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.matching import match_variants
+from admixprs.cohort.phase import check_phase
+from admixprs.cohort.variant_filters import QualityFilter, VariantChoice, count_alleles
+from admixprs.errors import InputError, UsageError
+from admixprs.formats.frequencies import read_frequencies
+from admixprs.formats.model import Model
+from admixprs.formats.weights import read_weights
+from admixprs.methods.ancestry_scores import present_variants
+from admixprs.methods.placement import Placement, place_model
+from admixprs.options.shared import LancOptions, WeightsOptions
+
+_MIN_PEOPLE_FOR_FREQUENCIES = 50
+
+
+def read_models(options: WeightsOptions) -> list[Model]:
+    models = [read_weights(pattern, options.weights_cols) for pattern in options.weights]
+    names = [name for model in models for name in model.names]
+    if twice := [name for name in set(names) if names.count(name) > 1]:
+        raise UsageError(f"Two --weights files would both give the column {twice[0]}_SUM. Rename one.")
+    return models
+
+
+def _any_present(placements: list[Placement], genotypes: Genotypes) -> Array:
+    present = np.zeros(len(genotypes.pos), bool)
+    for placement in placements:
+        present[placement.match.variants[placement.present]] = True
+    return present
+
+
+def place_models(models: list[Model], genotypes: Genotypes, options: WeightsOptions) -> list[Placement]:
+    choice = VariantChoice(options)
+    placements = [place_model(model, genotypes, options, choice) for model in models]
+    if (quality := QualityFilter.of(options)) != QualityFilter(0, 0, 1, 0):
+        present = _any_present(placements, genotypes)
+        for reason, fails in quality.reasons_in(genotypes.take_variants(present)).items():
+            failing = np.zeros(len(present), bool)
+            failing[present] = fails
+            for placement in placements:
+                placement.unmatch(reason, placement.present & failing[placement.match.variants])
+    if options.read_freq:
+        table = read_frequencies(options.read_freq)
+        match = match_variants(table, genotypes.variants, options)
+        match.report(options.read_freq)
+        alt = np.full(len(genotypes.pos) + 1, np.nan)
+        alt[match.variants[match.matched]] = np.abs(match.effect_is_ref - table.freq.to_numpy())[match.matched]
+        for placement in placements:
+            given = np.abs(placement.match.effect_is_ref - alt[placement.match.variants])
+            placement.frequencies = np.where(np.isnan(placement.frequencies), given, placement.frequencies)
+    return placements
+
+
+def require_frequencies(placements: list[Placement], genotypes: Genotypes) -> None:
+    """A few people cannot say what a missing call should be."""
+    if len(genotypes.people) >= _MIN_PEOPLE_FOR_FREQUENCIES:
+        return
+    for placement in placements:
+        rows, sites = present_variants(placement, genotypes)
+        terms = placement.model.ancestry
+        unknown = np.isnan(placement.frequencies[rows]) & (
+            np.isnan(terms.frequencies[rows]).any(axis=1) if terms else True
+        )
+        if (missing := count_alleles(sites.take_variants(unknown))[0] < 1).any():
+            raise InputError(
+                f"{missing.sum():,} variants of {placement.model.names[0]} have missing calls, the file gives no "
+                f"frequencies, and {len(genotypes.people)} people are too few to estimate them. Give --read-freq."
+            )
+
+
+def ancestry_for(
+    placements: list[Placement], genotypes: Genotypes, options: LancOptions, flag: str = "--lanc"
+) -> tuple[Genotypes, LocalAncestry | None]:
+    """The people who have calls, and their ancestry, where a model needs it."""
+    needy = [placement for placement in placements if placement.model.ancestry]
+    if not needy:
+        return genotypes, None
+    if not options.lanc:
+        raise UsageError(f"{needy[0].model.names[0]} has ancestry terms. Give the local ancestry calls with {flag}.")
+    files = read_calls(options.lanc, options.lanc_names, genotypes, needy[0].chromosomes)
+    genotypes, ancestry = join_calls(files, genotypes, genotypes.chrom[_any_present(needy, genotypes)])
+    for placement in needy:
+        terms = placement.model.ancestry
+        assert terms is not None
+        if foreign := sorted(set(ancestry.names_in_use()) - set(terms.names)):
+            raise InputError(
+                f"The calls have the ancestry {', '.join(foreign)}, but {placement.model.names[0]} knows only "
+                f"{', '.join(terms.names)}. Call ancestry with the model's populations, under the same names."
+            )
+        if terms.weights is not None:
+            rows, sites = present_variants(placement, genotypes)
+            own = ancestry.renamed(terms.names)
+            if len(genotypes.people) < _MIN_PEOPLE_FOR_FREQUENCIES:
+                check_phase(sites, own, not options.no_phase_check, terms.frequencies[rows])
+            else:
+                check_phase(
+                    genotypes.take_variants(np.isin(genotypes.chrom, sites.chrom)),
+                    own,
+                    not options.no_phase_check,
+                )
+    return genotypes, ancestry

@@ -1,0 +1,49 @@
+"""Input files as byte streams, plain or compressed."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from admixprs.errors import InputError
+from admixprs.runtime.journal import journal
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+
+
+def input_path(path: str | Path) -> Path:
+    """The path of an input, recorded so that no output can replace it."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a file.")
+    journal.inputs[path] = None
+    return path
+
+
+class TextFile:
+    """Can be read more than once, even when it is a pipe such as bash's <(...)."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = input_path(path)
+        self._piped = None if self.path.is_file() else self.path.read_bytes()
+
+    @contextlib.contextmanager
+    def stream(self) -> Iterator[pa.NativeFile]:
+        with pa.OSFile(str(self.path)) if self._piped is None else pa.BufferReader(self._piped) as raw:
+            compression = _COMPRESSIONS.get(raw.read(2))
+            raw.seek(0)
+            try:
+                yield pa.CompressedInputStream(raw, compression) if compression else raw
+            except UnicodeDecodeError:
+                raise InputError(f"{self.path} is not UTF-8 text. Save it as plain UTF-8 text.") from None
+            except OSError as error:
+                raise InputError(f"{self.path} is truncated or damaged ({error}). Copy it again.") from None
+
+    @contextlib.contextmanager
+    def lines(self) -> Iterator[io.TextIOWrapper]:
+        with self.stream() as stream:
+            yield io.TextIOWrapper(io.BufferedReader(stream, 1 << 18), encoding="utf-8-sig")

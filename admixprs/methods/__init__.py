@@ -1,0 +1,1 @@
+"""The statistics. Nothing here opens a file that a user named."""

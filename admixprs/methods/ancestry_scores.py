@@ -1,0 +1,158 @@
+"""Scores that depend on local ancestry: ancestry-specific weights, and slaPRS's window terms."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.phase import count_unphased, report_unphased
+from admixprs.formats.chromosomes import sort_keys
+from admixprs.formats.model import AncestryTerms
+from admixprs.methods.ancestry_dosages import AncestryCounts, count_by_ancestry
+from admixprs.methods.placement import Placement
+from admixprs.runtime.jit import kernel
+from admixprs.runtime.journal import journal
+from admixprs.runtime.parallel import ordered_map
+
+
+def present_variants(placement: Placement, genotypes: Genotypes) -> tuple[Array, Genotypes]:
+    """The model's matched rows, and their genotypes counted by the model's allele."""
+    rows = np.flatnonzero(placement.present)
+    rows = rows[np.argsort(placement.match.variants[rows], kind="stable")]
+    return rows, genotypes.take_variants(placement.match.variants[rows], placement.match.effect_is_ref[rows])
+
+
+def _present_and_absent(placement: Placement, genotypes: Genotypes) -> Iterator[tuple[Array, Genotypes]]:
+    """The absent variants come as genotypes that no file holds, so that every call is missing."""
+    yield present_variants(placement, genotypes)
+    variants = placement.model.variants
+    rows = np.flatnonzero(placement.absent)
+    chrom = variants.chrom.to_numpy()[rows]
+    pos = placement.target_positions(genotypes, chrom, variants.pos.to_numpy()[rows])
+    order = np.argsort(sort_keys(chrom, pos))
+    sites = variants.iloc[rows[order]].assign(pos=pos[order])
+    changes = {"origins": np.arange(len(rows)), "count_ref": np.zeros(len(rows), bool)}
+    yield rows[order], dataclasses.replace(genotypes, variants=sites, sources=[], **changes)
+
+
+@kernel
+def _parts(haplotypes: Array, codes: Array, weights: Array, frequencies: Array, fractions: Array) -> Array:
+    """(ancestries, haplotypes). A haplotype of unknown ancestry is shared out by the training fractions."""
+    ancestries = len(fractions)
+    parts = np.zeros((ancestries, haplotypes.shape[1]))
+    for variant in range(len(haplotypes)):
+        row, sides = haplotypes[variant], codes[variant]
+        for ancestry in range(ancestries):
+            weight, expected, part = (
+                weights[variant, ancestry],
+                frequencies[variant, ancestry],
+                parts[ancestry],
+            )
+            shared = weight * fractions[ancestry]
+            for haplotype in range(len(row)):
+                own = weight if sides[haplotype] == ancestry else shared if sides[haplotype] >= ancestries else 0.0
+                part[haplotype] += own * (expected if row[haplotype] < 0 else row[haplotype])
+    return parts
+
+
+def _terms(placement: Placement) -> AncestryTerms:
+    assert placement.model.ancestry is not None
+    return placement.model.ancestry
+
+
+def ancestry_parts(placement: Placement, genotypes: Genotypes, ancestry: LocalAncestry) -> Array:
+    """(ancestries, people): each ancestry's part of the score. `ancestry` has the model's codes."""
+    terms = _terms(placement)
+    parts, unphased, unknown = np.zeros((len(terms.names), 2 * len(genotypes.people))), 0, 0
+    for rows, sites in _present_and_absent(placement, genotypes):
+        for found, count in _scan_parts(placement, rows, sites, ancestry):
+            parts += found
+            unphased += count
+        unknown += np.count_nonzero(~ancestry.known_at(sites))
+    report_unphased(unphased)
+    if unknown:
+        message = f"{unknown:,} variants lie beyond the ancestry calls, so their weights are averaged"
+        journal.note(placement.model.names[0], message, unknown_ancestry=unknown)
+    return parts[:, ::2] + parts[:, 1::2]
+
+
+def _scan_parts(
+    placement: Placement, rows: Array, sites: Genotypes, ancestry: LocalAncestry
+) -> Iterator[tuple[Array, int]]:
+    terms = _terms(placement)
+    assert terms.weights is not None
+    weights = terms.weights
+
+    def work(block: slice, calls: Array) -> tuple[Array, int]:
+        codes, frequencies = ancestry.at(sites, block), terms.frequencies[rows[block]]
+        if np.isnan(frequencies).any():  # weights made elsewhere
+            counts = count_by_ancestry(calls, codes, len(terms.names))
+            given, cohort = (
+                placement.frequencies[rows[block], None],
+                AncestryCounts(counts[:, 0], counts[:, 1]),
+            )
+            frequencies = np.where(
+                np.isnan(frequencies), np.where(np.isnan(given), cohort.frequencies, given), frequencies
+            )
+        return _parts(calls, codes, weights[rows[block]], frequencies, terms.fractions), count_unphased(calls)
+
+    return sites.scan(work, "Scoring", phased=True, wanted=32)
+
+
+@kernel
+def fill_by_ancestry(calls: Array, codes: Array, frequencies: Array, overall: Array) -> Array:
+    """Dosages in which a missing call is what its two haplotypes' ancestries lead one to expect."""
+    out = calls.astype(np.float32)
+    for variant in range(len(calls)):
+        for person in range(calls.shape[1]):
+            if calls[variant, person] < 0:
+                out[variant, person] = 0
+                for code in codes[variant, 2 * person : 2 * person + 2]:
+                    known = code < frequencies.shape[1]
+                    out[variant, person] += frequencies[variant, code] if known else overall[variant]
+    return out
+
+
+def window_fractions(ancestry: LocalAncestry, bounds: Array, fractions: Array) -> Array:
+    """(people, ancestries) in one window. Where ancestry is unknown it is the training `fractions`."""
+    chrom, first, last = map(int, bounds)
+    shares = np.zeros((ancestry.people, len(fractions)))
+    if chrom in ancestry.chromosomes:
+        shares = ancestry.chromosomes[chrom].lengths_between(first, last).astype(float) / (2 * (last - first + 1))
+    return shares + (1 - shares.sum(axis=1, keepdims=True)) * fractions
+
+
+def window_scores(placement: Placement, genotypes: Genotypes, ancestry: LocalAncestry) -> Array:
+    model, terms = placement.model, _terms(placement)
+    windows = terms.windows
+    assert windows is not None
+    bounds = windows.bounds.copy()
+    for end in (1, 2):
+        bounds[:, end] = placement.target_positions(genotypes, bounds[:, 0], bounds[:, end])
+    bounds[:, 2] = np.maximum(bounds[:, 1], bounds[:, 2])
+    weights, parts = (
+        np.hstack([model.weights, windows.slopes]),
+        list(_present_and_absent(placement, genotypes)),
+    )
+
+    def work(window: int) -> Array:
+        sums = np.zeros((len(genotypes.people), weights.shape[1]))
+        for rows, sites in parts:
+            inside = np.flatnonzero(windows.window_of[rows] == window)
+            rows, sites = rows[inside], sites.take_variants(inside)
+            for block in sites.blocks():
+                own, calls = rows[block], sites.dosages(block)
+                if calls.min() < 0:
+                    calls = fill_by_ancestry(
+                        calls, ancestry.at(sites, block), terms.frequencies[own], model.frequencies[own]
+                    )
+                sums += calls.T @ weights[own]
+        shares = window_fractions(ancestry, bounds[window], terms.fractions)
+        return sums[:, 0] + ((sums[:, 1:] + windows.weights[window]) * shares).sum(axis=1)
+
+    # --chr leaves out a chromosome's windows with its variants, so that the parts add up to the whole.
+    scored = np.flatnonzero(np.isin(bounds[:, 0], placement.chromosomes or bounds[:, 0])).tolist()
+    return sum(ordered_map(work, scored, "Scoring"), np.zeros(len(genotypes.people)))

@@ -1,0 +1,72 @@
+"""Accuracy in held-out people, and the choice of a grid point by it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.phenotypes import residuals
+from admixprs.cohort.study import Study
+from admixprs.formats.model import Model
+from admixprs.methods.scoring import score_fitted
+from admixprs.runtime.journal import log
+
+
+class HeldOut:
+    """Correlates scores with the phenotype of some people, after removing the covariates from both."""
+
+    def __init__(self, study: Study, people: Array) -> None:
+        vectors, sizes, _ = np.linalg.svd(study.basis[people], full_matrices=False)
+        self._basis = vectors[:, sizes > 1e-6 * sizes[0]]
+        self._y = residuals(study.trait.values[people], self._basis)
+
+    def correlations(self, scores: Array) -> Array:
+        """Of each row of `scores`; 0 for a score that the covariates explain."""
+        left = residuals(scores.T.astype(float), self._basis)
+        sizes = np.linalg.norm(left, axis=0)
+        varies = sizes > 1e-5 * np.linalg.norm(scores, axis=1)
+        return np.where(varies, self._y @ left / (sizes * np.linalg.norm(self._y) + 1e-300), 0)
+
+
+def pooled_r2(correlations: Array, sizes: Array) -> Array:
+    """The square, if positive, of the folds' mean correlation."""
+    return np.maximum(sizes @ correlations / sizes.sum(), 0) ** 2
+
+
+@dataclass
+class CrossValidation:
+    correlations: Array  # (folds, grid points); NaN where not solved
+    sizes: Array  # people per fold
+    late: dict[int, float] = field(default_factory=dict)  # by fold, at a choice that it had not solved
+
+    def best(self, without_fold: int | None = None, among: Array | bool = True) -> int:
+        """The first of the best points, so list the simplest first."""
+        folds = np.arange(len(self.sizes)) != without_fold
+        totals = self.sizes[folds] @ self.correlations[folds]
+        return int(np.argmax(np.where(among & ~np.isnan(totals), totals, -np.inf)))
+
+    def choices(self) -> Array:
+        """For each fold, the point that the other folds choose."""
+        return np.array([self.best(fold) for fold in range(len(self.sizes))])
+
+    def r2_by_point(self) -> Array:
+        return pooled_r2(self.correlations, self.sizes)
+
+    def r2(self) -> float:
+        chosen = self.correlations[np.arange(len(self.sizes)), self.choices()]
+        chosen[list(self.late)] = list(self.late.values())
+        return float(pooled_r2(np.nan_to_num(chosen), self.sizes))
+
+
+def nested_r2(outer: Study, inner_folds: int, fit: Callable[[Study], Model]) -> float:
+    """Repeat a whole fit, tuning included, without each of `outer`'s folds, and score that fold."""
+    correlations = []
+    for fold in range(outer.fold_count):
+        log.info(f"Outer fold {fold + 1} of {outer.fold_count}")
+        held_out = np.flatnonzero(outer.folds == fold)
+        model = fit(outer.take_people(np.flatnonzero(outer.folds != fold)).with_folds(inner_folds))
+        tested = outer.take_people(held_out)
+        scores = score_fitted(model, tested.genotypes, tested.ancestry)
+        correlations.append(HeldOut(outer, held_out).correlations(scores[None])[0])
+    return float(pooled_r2(np.array(correlations), np.bincount(outer.folds)))

@@ -1,0 +1,139 @@
+"""Where a model's variants are in the genotypes, and what is lost of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.matching import REASONS, Match, match_variants
+from admixprs.cohort.variant_filters import VariantChoice, survivors
+from admixprs.errors import InputError
+from admixprs.formats.chromosomes import chromosome_names, sort_keys
+from admixprs.formats.model import Model
+from admixprs.options.shared import MatchOptions
+from admixprs.runtime.journal import journal
+
+
+@dataclass
+class Placement:
+    """Each array has a value per variant of the model."""
+
+    model: Model
+    match: Match
+    used: Array  # False where the user's filters, or repetition, leave the variant out of the score
+    frequencies: Array  # of the effect allele, for missing calls; NaN to take the cohort's
+    chromosomes: Sequence[int] = ()  # those of --chr
+    left_out: dict[str, Array] = field(default_factory=dict)  # further reasons for which a variant is not read
+
+    @property
+    def present(self) -> Array:
+        return self.used & self.match.matched
+
+    @property
+    def absent(self) -> Array:
+        return self.used & ~self.match.matched
+
+    def unmatch(self, reason: str, rows: Array) -> None:
+        rows = rows & self.used & ~np.any([*self.left_out.values(), np.zeros_like(rows)], axis=0)
+        self.match.variants[rows] = -1
+        self.left_out[reason] = rows
+
+    def target_positions(self, genotypes: Genotypes, chrom: Array, pos: Array) -> Array:
+        """Model positions on the genotypes' build, by the shift of the next matched variant."""
+        variants, rows = self.model.variants, np.flatnonzero(self.match.matched)
+        rows = rows[np.argsort(sort_keys(variants.chrom, variants.pos)[rows])]
+        own_chrom, own_pos = variants.chrom.to_numpy()[rows], variants.pos.to_numpy()[rows]
+        shifts = genotypes.pos[self.match.variants[rows]] - own_pos.astype(np.int64)
+        if not shifts.any():
+            return pos
+        near = np.minimum(np.searchsorted(sort_keys(own_chrom, own_pos), sort_keys(chrom, pos)), len(rows) - 1)
+        near -= own_chrom[near] != chrom
+        return np.maximum(pos + shifts[near] * (own_chrom[near] == chrom), 0)
+
+    def weight_shares(self) -> Array:
+        """For each score, the share of its absolute weight that is matched."""
+        total, matched = np.zeros((2, len(self.model.names)))
+        for start in range(0, len(self.used), 1 << 16):
+            rows = slice(start, start + (1 << 16))
+            sizes = self.model.weight_sizes(rows)
+            total += self.used[rows].astype(sizes.dtype) @ sizes
+            matched += (self.used[rows] & (self.match.variants[rows] >= 0)).astype(sizes.dtype) @ sizes
+        return np.where(total > 0, matched / np.maximum(total, 1e-300), 1)
+
+    def unmatched_table(self) -> pd.DataFrame:
+        rows = np.flatnonzero(self.absent)
+        variants = self.model.variants.iloc[rows].reset_index(drop=True)
+        reasons = pd.Series(pd.array(REASONS, "str").take(self.match.status[rows]))
+        for reason, mask in self.left_out.items():
+            reasons = reasons.mask(mask[rows], reason)
+        return pd.DataFrame(
+            {
+                "#SCORE": self.model.names[0],
+                "CHROM": chromosome_names(variants.chrom.to_numpy()),
+                "POS": variants.pos,
+                "ID": variants["id"],
+                "EFFECT_ALLELE": variants.effect,
+                "OTHER_ALLELE": variants.other,
+                "WEIGHT": self.model.weights[rows, 0],
+                "REASON": reasons,
+            }
+        )
+
+
+def place_model(model: Model, genotypes: Genotypes, options: MatchOptions, choice: VariantChoice) -> Placement:
+    """`genotypes` are unfiltered: a variant that the user leaves out adds nothing, unlike one that is absent."""
+    match = match_variants(model.variants, genotypes.variants, options)
+    reasons = {}
+    if choice.is_active:
+        own, theirs = choice.reasons(model.variants), choice.reasons(genotypes.variants)
+        reasons = {reason: np.where(match.matched, theirs[reason][match.variants], own[reason]) for reason in own}
+    if (repeats := _repeats(model, match)).any():
+        reasons["repeated"] = repeats
+    placement = Placement(
+        model, match, survivors(model.names[0], len(repeats), reasons), model.frequencies, choice.chromosomes
+    )
+    match.report(model.names[0], placement.used)
+    for reason, rows in model.unscorable.items():
+        placement.unmatch(reason, rows)
+    return placement
+
+
+def _repeats(model: Model, match: Match) -> Array:
+    """Later copies of a row. Copies that disagree are refused, since neither sum nor choice is surely meant."""
+    keys = np.where(match.matched, 2 * match.variants + match.effect_is_ref, -1 - np.arange(len(match.variants)))
+    repeats = np.zeros(len(keys), bool)
+    rows = np.flatnonzero(match.matched & (np.bincount(np.maximum(keys, 0))[np.maximum(keys, 0)] > 1))
+    if len(rows):
+        kind = (
+            np.sign(model.genotype_terms[rows, 1] * model.weights[rows, 0]) if model.genotype_terms is not None else 0
+        )
+        frame = pd.DataFrame(model.weights[rows]).assign(key=keys[rows], kind=kind)
+        repeats[rows] = frame.duplicated()
+        if (clash := frame.duplicated(["key", "kind"]) & ~repeats[rows]).any():
+            variant = model.variants.iloc[rows[clash.argmax()]]
+            raise InputError(
+                f"{model.names[0]} gives allele {variant.effect} of {variant['id'] or variant.pos} two different "
+                "weights. Keep one row."
+            )
+    return repeats
+
+
+def require_overlap(placement: Placement, min_overlap: float) -> dict[str, dict[str, float]]:
+    """Each score's counts and share of weight, for the sidecar."""
+    counts = {"variants": int(placement.used.sum()), "matched": int(placement.present.sum())}
+    shares, names = placement.weight_shares(), placement.model.names
+    dropped = {reason: rows.sum() for reason, rows in placement.left_out.items()}
+    step = f"{names[shares.argmin()]}: {1 - shares.min():.2%} of the weight is lost; scored"
+    journal.count(step, "variants", counts["matched"], dropped)
+    if shares.min() < min_overlap or not counts["matched"]:
+        worst = max(dropped, key=dropped.__getitem__, default="")
+        cause = f"Most of the rest are {worst}." if 2 * dropped.get(worst, 0) > placement.absent.sum() else ""
+        raise InputError(
+            f"Only {shares.min():.0%} of the weight of {names[shares.argmin()]} ({counts['matched']:,} of "
+            f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. "
+            + (cause or placement.match.likely_cause())
+        )
+    return {name: counts | {"weight_matched": share} for name, share in zip(names, shares, strict=True)}

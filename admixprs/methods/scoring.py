@@ -1,0 +1,46 @@
+"""A model laid on the genotypes' variants, and the scores that follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.matching import match_variants
+from admixprs.formats.model import Model
+from admixprs.methods.ancestry_scores import ancestry_parts, window_scores
+from admixprs.methods.placement import Placement
+from admixprs.methods.plain_scores import plain_scores
+from admixprs.options.shared import MatchOptions
+
+
+@dataclass
+class Scores:
+    totals: Array  # (people, the model's scores)
+    parts: Array | None = None  # (ancestries, people), for ancestry-specific weights
+
+
+def score(placements: Sequence[Placement], genotypes: Genotypes, ancestry: LocalAncestry | None) -> list[Scores]:
+    """Models without ancestry terms share one pass over the genotypes."""
+    plain = iter(plain_scores([one for one in placements if not one.model.ancestry], genotypes))
+    results = []
+    for placement in placements:
+        if not (terms := placement.model.ancestry):
+            results.append(Scores(next(plain)))
+            continue
+        assert ancestry is not None
+        if terms.windows:
+            results.append(Scores(window_scores(placement, genotypes, ancestry.renamed(terms.names))[:, None]))
+        else:
+            parts = ancestry_parts(placement, genotypes, ancestry.renamed(terms.names))
+            results.append(Scores(parts.sum(axis=0)[:, None], parts))
+    return results
+
+
+def score_fitted(model: Model, genotypes: Genotypes, ancestry: LocalAncestry | None) -> Array:
+    """(people,) scores from a model that was fitted on these variants."""
+    match = match_variants(model.variants, genotypes.variants, MatchOptions(ambiguous="keep"))
+    placement = Placement(model, match, np.ones(len(model.variants), bool), model.frequencies)
+    return score([placement], genotypes, ancestry)[0].totals[:, 0]

@@ -1,0 +1,88 @@
+"""Choose variants by p-value so that no held-out person's phenotype has a say in their own fold."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.gwas_results import GwasResults
+from admixprs.cohort.study import Study
+from admixprs.formats.sumstats import logp_of_z, z_of_logp
+from admixprs.methods.linear_association import LinearTests
+from admixprs.methods.overlap import measure_overlap, sample_runs
+from admixprs.runtime.journal import journal
+
+_HARDLY_ANY, _MIN_VARIANTS = 0.05, 10  # 68% of null variants have |z| under 1
+_PROBE_RUNS = 60
+
+
+def fold_tests(study: Study) -> LinearTests:
+    """A phenotype for each training set. A binary trait is tested as a number, which is its score test."""
+    return LinearTests(study.basis, np.where(study.training_sets(), study.trait.values, np.nan))
+
+
+@dataclass
+class Screen:
+    rows: Array  # the variants that pass in some training set
+    logp: Array  # (folds + 1, rows)
+
+
+def screen_by_fold(study: Study, min_logp: float) -> Screen:
+    tests, least_z = fold_tests(study), z_of_logp(min_logp)
+
+    def work(block: slice, calls: Array) -> tuple[Array, Array]:
+        results = tests(calls)
+        rows = np.flatnonzero((np.abs(results.statistic) >= least_z).any(axis=0))
+        return block.start + rows, results.take(rows).logp()
+
+    rows, logp = (np.hstack(parts) for parts in zip(*study.genotypes.scan(work, "Screening"), strict=True))
+    passes = (logp >= min_logp).any(axis=0)
+    return _reported(study, "in some fold", Screen(rows[passes], logp[:, passes]), min_logp)
+
+
+def screen_by_gwas(study: Study, gwas: GwasResults, min_logp: float) -> Screen:
+    rows = np.flatnonzero(gwas.logp >= min_logp)
+    return _reported(
+        study,
+        f"in {gwas.source}",
+        Screen(rows, np.tile(gwas.logp[rows], (study.fold_count + 1, 1))),
+        min_logp,
+    )
+
+
+def _reported(study: Study, where: str, screen: Screen, min_logp: float) -> Screen:
+    dropped = {"with a larger p or none": len(study.genotypes.pos) - len(screen.rows)}
+    journal.count(f"p at most {10**-min_logp:.3g} {where}", "variants", len(screen.rows), dropped)
+    return screen
+
+
+def includes_cohort(study: Study, gwas: GwasResults) -> bool:
+    if np.isnan(gwas.z).all():
+        journal.warn(f"{gwas.source} has no signed z-scores, so whether it includes these people is not tested.")
+        return False
+    overlap = measure_overlap(study, gwas.z)
+    verdict = "it includes these people" if overlap.found else "no sign of these people"
+    verdict = "too few variants to tell" if math.isnan(overlap.evidence) else verdict
+    facts = {"overlap": overlap.found, "shared_noise": overlap.shared_noise, "evidence": overlap.evidence}
+    journal.note(f"Overlap with {gwas.source}", verdict, **facts)
+    return overlap.found
+
+
+def least_honest_logp(study: Study, overlapping_z: Array | None) -> float:
+    """0, unless the variants were chosen on these people: then the least -log10 p that the choice cannot sway.
+
+    They show it by hardly ever looking null, in the people themselves or in a GWAS that includes them.
+    """
+    rows = np.concatenate(sample_runs(np.arange(len(study.genotypes.pos)), _PROBE_RUNS))
+    tests = LinearTests(study.basis, study.trait.values[None])
+    own = study.genotypes.take_variants(rows).scan(lambda _, calls: tests(calls).statistic[0], "Probing")
+    cut = 0.0
+    for z in (np.concatenate(list(own)), overlapping_z):
+        if z is not None and len(sizes := np.abs(z[np.isfinite(z)])) >= _MIN_VARIANTS:
+            cut = max(cut, float(np.quantile(sizes, _HARDLY_ANY)))
+    if cut < 1:
+        return 0.0
+    # A null variant with this z in a training set passes the cut in everyone, 39 times in 40.
+    held_out = 1 / study.fold_count
+    return float(logp_of_z(np.array((cut + 1.96 * held_out**0.5) / (1 - held_out) ** 0.5)))

@@ -1,0 +1,122 @@
+"""The groups of options that several commands share. A group's docstring is its heading in --help."""
+
+from dataclasses import dataclass
+
+from admixprs.options.declare import Options, option
+
+
+@dataclass(kw_only=True)
+class RunOptions(Options):
+    """Run"""
+
+    out: str = option("admixprs", "PREFIX", "Prefix of every output file.")
+    threads: int | None = option(None, "N", "Default: SLURM_CPUS_PER_TASK, else at most 4.", low=1)
+    memory: int | None = option(None, "MIB", "Default: Slurm's allocation, else half of the RAM.", low=1)
+    seed: int = option(1, "N", "Seed of every random choice.", low=0)
+
+
+@dataclass(kw_only=True)
+class PeopleOptions(Options):
+    """People"""
+
+    keep: list[str] = option([], "FILE...", "Keep the people listed, as 'FID IID' or a lone IID.")
+    remove: list[str] = option([], "FILE...", "Leave out the people listed.")
+
+
+@dataclass(kw_only=True)
+class GenotypeOptions(PeopleOptions):
+    """Genotypes"""
+
+    pfile: str | None = option(None, "PREFIX", "PLINK 2 files. {chr} in any path stands for each chromosome.")
+    bfile: str | None = option(None, "PREFIX", "PLINK 1 files.")
+    vcf: list[str] = option([], "FILE...", "VCF, VCF.gz or BCF; several for batches of people.")
+    chr: list[str] = option([], "LIST...", "Chromosomes to use, such as 1-22,X.")
+    extract: list[str] = option([], "FILE...", "Keep the variant IDs listed; or 'bed0 FILE', 'bed1 FILE'.")
+    exclude: list[str] = option([], "FILE...", "Leave out the variant IDs or intervals listed.")
+
+
+@dataclass(kw_only=True)
+class QualityOptions(Options):
+    """Variant quality"""
+
+    maf: float | None = option(None, "F", "Least minor allele frequency (0.001 in fits).", low=0, high=0.5)
+    mac: float | None = option(None, "N", "Least minor allele count.", low=0)
+    geno: float | None = option(None, "F", "Largest share of missing calls.", low=0, high=1)
+    min_info: float | None = option(None, "R2", "Least imputation quality (0.3 in fits).", low=0, high=1)
+
+
+@dataclass(kw_only=True)
+class LancOptions(Options):
+    """Local ancestry"""
+
+    lanc: list[str] = option([], "FILE...", "RFMix, Gnomix, FLARE, .lanc or .bp calls; several for batches.")
+    lanc_names: list[str] = option([], "LIST...", "Names of codes 0, 1, ... where the file has none.")
+    no_phase_check: bool = option(False, None, "Go on though the calls do not share the genotypes' phase.")
+
+
+@dataclass(kw_only=True)
+class PhenotypeOptions(Options):
+    """Phenotype and covariates"""
+
+    pheno: str | None = option(None, "FILE", "Table of phenotypes.")
+    pheno_name: list[str] = option([], "LIST...", "Phenotype columns to use.")
+    covar: list[str] = option([], "FILE...", "Tables of covariates.")
+    covar_name: list[str] = option([], "LIST...", "Covariate columns, such as age,PC1-PC10. Default: all.")
+    trait_type: str | None = option(
+        None, "TYPE", "binary or continuous. Default: told from the values.", choices=("binary", "continuous")
+    )
+    no_input_missing_phenotype: bool = option(False, None, "Read -9 as a number, not as missing.")
+
+
+@dataclass(kw_only=True)
+class MatchOptions(Options):
+    """Variant matching"""
+
+    chain: str | None = option(None, "FILE", "UCSC chain that lifts the table to the genotypes' build.")
+    ambiguous: str | None = option(
+        None,
+        "RULE",
+        "keep or drop A/T and C/G SNPs. Default: the other SNPs decide.",
+        choices=("keep", "drop"),
+    )
+
+
+@dataclass(kw_only=True)
+class SumstatsOptions(MatchOptions):
+    """Summary statistics"""
+
+    sumstats: str | None = option(None, "FILE", "GWAS results; the dialect is told from the header.")
+    sumstats_cols: list[str] = option(
+        [],
+        "ROLE=COLUMN...",
+        "Name columns by hand. Roles: chrom, pos, id, effect, other, ref, beta, or, se, z, p, "
+        "neglog10p, log10p, n, freq, info.",
+    )
+
+
+@dataclass(kw_only=True)
+class WeightsOptions(GenotypeOptions, MatchOptions, QualityOptions):
+    """Weights"""
+
+    weights: list[str] = option([], "FILE...", ".model, PGS Catalog, PRS-CS or GWAS files, or plain tables.")
+    weights_cols: list[str] = option([], "LIST...", "The weight columns of a plain table. Default: all.")
+    read_freq: str | None = option(None, "FILE", "PLINK frequencies, for weights that come without any.")
+    min_overlap: float = option(0.75, "F", "Stop if less of a score's weight is matched.", low=0, high=1)
+
+
+@dataclass(kw_only=True)
+class ClumpOptions(Options):
+    """Clumping"""
+
+    clump_r2: float = option(0.1, "R2", "An index variant claims those above this r2.", low=0, high=1)
+    clump_kb: float = option(250, "KB", "...that lie closer than this.", low=0)
+
+
+@dataclass(kw_only=True)
+class StudyOptions(PhenotypeOptions, RunOptions):
+    """Cross-validation"""
+
+    folds: int | None = option(None, "N", "Number of folds (5, or as a design stores them).", low=2, high=100)
+    king: str | None = option(None, "FILE", "KING or PLINK 2 .kin0 table; relatives share a fold.")
+    king_cutoff: float = option(0.0884, "KINSHIP", "Pairs above this are relatives.", low=0, high=0.5)
+    no_ancestry_covar: bool = option(False, None, "Do not add global ancestry fractions to the covariates.")

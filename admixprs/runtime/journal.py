@@ -1,0 +1,37 @@
+"""What a run read, kept and dropped: said once, for the log and for the JSON sidecars."""
+
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger("admixprs")
+log.setLevel(logging.INFO)
+
+
+@dataclass
+class Journal:
+    inputs: dict[Path, None] = field(default_factory=dict)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def clear(self) -> None:
+        self.inputs, self.steps, self.warnings = {}, [], []
+
+    def count(self, step: str, unit: str, kept: Any, dropped: dict[str, Any] | None = None) -> None:
+        """Record how many people or variants a step kept, and how many it dropped for each reason."""
+        reasons = {reason: int(number) for reason, number in (dropped or {}).items() if number}
+        self.steps.append({"step": step, "unit": unit, "kept": int(kept), "dropped": reasons})
+        why = "; ".join(f"{number:,} {reason}" for reason, number in reasons.items())
+        log.info(f"{step}: {int(kept):,} {unit}" + (f" kept (dropped: {why})" if why else ""))
+
+    def note(self, step: str, message: str, **facts: Any) -> None:
+        self.steps.append({"step": step, **facts})
+        log.info(f"{step}: {message}")
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        log.warning(f"Warning: {message}")
+
+
+journal = Journal()

@@ -1,0 +1,43 @@
+"""The one level of parallelism: worker threads over kernels that release the GIL."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from admixprs.runtime.progress import track
+from admixprs.runtime.resources import limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER = "admixprs-worker"
+
+
+def ordered_map(work: Callable[[Item], Result], items: Sequence[Item], label: str | None = None) -> Iterator[Result]:
+    """Results in the order of `items`, so that no sum depends on the thread count.
+
+    Only a few results wait at a time, which keeps a stream's memory flat.
+    """
+    if threading.current_thread().name.startswith(_WORKER):
+        return map(work, items)
+    results = map(work, items) if limits.threads == 1 or len(items) < 2 else _on_threads(work, items)
+    return track(results, len(items), label) if label else results
+
+
+def _on_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    waiting: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(limits.threads, _WORKER)
+    try:
+        with threadpool_limits(1):
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) > 2 * limits.threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Admixed cohorts, traits and GWAS with known truth."""
