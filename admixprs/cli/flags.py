@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from admixprs.errors import UsageError
 from admixprs.options.declare import Options, default_of, flag_of
@@ -17,6 +18,18 @@ def _fields_by_group(options: type[Options]) -> Iterator[tuple[str, dataclasses.
     for group in options.__mro__:
         for name in inspect.get_annotations(group):
             yield "Options" if group is options else str(group.__doc__), fields[name]
+
+
+class GroupedHelp(TyperCommand):
+    """Plain help under the groups' headings. Loading rich would double the time that --help takes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[Any]] = {}
+        for flag in self.params:
+            groups.setdefault(getattr(flag, "rich_help_panel", ""), []).append(flag.get_help_record(ctx))
+        for heading, rows in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 def _takes_several(field: dataclasses.Field[Any]) -> bool:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from admixprs import __version__
-from admixprs.cli.flags import build_options, repeat_list_flags, signature_of
+from admixprs.cli.flags import GroupedHelp, build_options, repeat_list_flags, signature_of
 from admixprs.errors import InputError, UsageError
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.options.gaudi_fit import GaudiFitOptions
@@ -53,7 +53,7 @@ def _add_command(app: typer.Typer, name: str, options: type[RunOptions]) -> None
         getattr(module, function)(chosen)
 
     command.__signature__ = signature_of(options)  # type: ignore[attr-defined]
-    app.command(name, help=options.__doc__, no_args_is_help=True)(command)
+    app.command(name, help=options.__doc__, no_args_is_help=True, cls=GroupedHelp)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -66,7 +66,8 @@ def build_app() -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
 
     @app.callback()
@@ -82,17 +83,20 @@ def build_app() -> typer.Typer:
     return app
 
 
+def dispatch(words: list[str], **settings: Any) -> None:
+    if words and words[0] in COMMANDS:
+        words = repeat_list_flags(COMMANDS[words[0]], words)
+    build_app()(words, prog_name="admixprs", **settings)
+
+
 def main() -> None:
     console = _Console()
     console.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(console)
     # Slurm ends a job with SIGTERM; exiting through Python removes the partial outputs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    words = sys.argv[1:]
     try:
-        if words and words[0] in COMMANDS:
-            words = repeat_list_flags(COMMANDS[words[0]], words)
-        build_app()(words, prog_name="admixprs")
+        dispatch(sys.argv[1:])
     except (InputError, OSError, MemoryError) as error:
         if os.environ.get("ADMIXPRS_DEBUG"):
             raise

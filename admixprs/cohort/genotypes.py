@@ -110,7 +110,8 @@ class Genotypes:
 
     def _read(self, rows: slice | Array, method: str, width: int, kind: type) -> Array:
         origins, count_ref = self.origins[rows], self.count_ref[rows]
-        lowest, highest, out = origins.min(), origins.max(), None
+        lowest, highest = origins.min(), origins.max()
+        out: Array | None = None
         for source in self.sources:
             if highest < source.first or lowest >= source.first + len(source.records):
                 continue

@@ -15,6 +15,7 @@ from admixprs.runtime.journal import journal
 _SAMPLED_VARIANTS, _MIN_PER_CHROMOSOME, _SAMPLED_PEOPLE = 3000, 120, 1500
 _MAX_UNPHASED, _MIN_HETEROZYGOTES = 0.2, 30
 _MIN_CLUSTERS, _FEW_PEOPLE = 5, 50
+_WEAK_EXCESS = 0.2  # an agreement of 0.6
 # The statistics of a person on a chromosome.
 _HETS, _UNPHASED, _SIGNED, _ABSOLUTE, _EXPECTED, _STATISTICS = range(6)
 
@@ -128,14 +129,16 @@ def _require_phased(where: str, statistics: Array) -> None:
 def _require_agreement(where: str, clusters: Array) -> None:
     """Compare how often an ancestry's typical allele lies on its haplotype with how often it should."""
     signed, absolute, expected = clusters[clusters[:, _ABSOLUTE] > 0][:, [_SIGNED, _ABSOLUTE, _EXPECTED]].T
-    if len(signed) < _MIN_CLUSTERS or expected.sum() <= 0:
+    if len(signed) < _MIN_CLUSTERS:
         if not where:
             journal.note("Phase check", "too few people with two ancestries at a site to tell")
         return
-    agreement = (1 + signed.sum() / absolute.sum()) / 2
-    ratio = signed.sum() / expected.sum()  # 1 in phase, 0 out of phase
-    error = np.linalg.norm(signed - ratio * expected) / expected.sum() * len(signed) / (len(signed) - 2)
-    if ratio < 1 / 3 and ratio + (4 if where else 3) * error < 1:
+    excess, excess_error = _ratio(signed, absolute)
+    ratio, error = _ratio(signed, expected) if expected.sum() > 0 else (np.nan, np.nan)  # 1 in phase, 0 out of it
+    agreement, errors = (1 + excess) / 2, 4 if where else 3
+    # Calls of other people show no frequency differences, so they are told by being plainly at chance.
+    at_chance = not where and excess < 2 * excess_error and excess + 2 * excess_error < _WEAK_EXCESS
+    if at_chance or (ratio < 1 / 3 and ratio + errors * error < 1):
         raise InputError(
             f"The ancestry calls do not share the genotypes' phase{where}: agreement is {agreement:.2f}, where chance "
             "gives 0.50. Imputation and Gnomix's phase option re-phase. Call ancestry again on these genotypes, "
@@ -147,3 +150,9 @@ def _require_agreement(where: str, clusters: Array) -> None:
             journal.warn(
                 "Phase agreement is well below what the allele frequencies predict. Were some people re-phased?"
             )
+
+
+def _ratio(numerators: Array, denominators: Array) -> tuple[float, float]:
+    """Of the sums, and its standard error."""
+    ratio, count = numerators.sum() / denominators.sum(), len(numerators)
+    return ratio, np.linalg.norm(numerators - ratio * denominators) / denominators.sum() * count / (count - 2)

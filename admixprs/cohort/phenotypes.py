@@ -99,7 +99,7 @@ def load_traits(
         names = table.choose(options.pheno_name) or [name for name in table.value_columns if name != own.find("SEX")]
     if not (options.pheno or psam) or not names:
         raise UsageError("Give the phenotypes with --pheno.")
-    if not options.pheno_name and options.covar_name and options.pheno in (options.covar or [options.pheno]):
+    if not options.pheno_name and options.covar_name and (not options.covar or options.pheno in options.covar):
         names = [name for name in names if name not in table.choose(options.covar_name)]
     if len(names) != 1 and not several:
         raise UsageError(f"Choose one phenotype with --pheno-name: {', '.join(names[:20])}.")

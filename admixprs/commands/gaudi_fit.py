@@ -42,7 +42,7 @@ def gaudi_fit(options: GaudiFitOptions) -> GaudiFit:
         overlapping_z = None
         if gwas and includes_cohort(study, gwas):
             journal.warn(f"{gwas.source} includes these people, so variants are screened inside each fold instead.")
-            gwas, overlapping_z = None, gwas.z
+            overlapping_z, gwas = gwas.z, None
         least = 0.0 if has_own_folds and not gwas else least_honest_logp(study, overlapping_z)
         thresholds, is_honest = _thresholds(options, selection.p_max, least)
         # Strict thresholds escape a choice made on these people only if the folds apply them.

@@ -22,7 +22,7 @@ class BcfFile:
         self.path = input_path(path)
         if is_bgzf(self.path):
             require_whole(self.path)
-        sites = pd.DataFrame(map(_site, self._records()), columns=["chrom", "pos", "id", "ref", "alt", "info"])
+        sites = pd.DataFrame(map(_site, self._records(sites_only=True)), columns=["chrom", "pos", "id", "ref", "alt", "info"])
         if sites.empty:
             raise InputError(f"{self.path} holds no variants.")
         header = cyvcf2.VCF(self.path)
@@ -31,9 +31,9 @@ class BcfFile:
         self.variants = variant_table(self.path, sites)
         self._per_thread = threading.local()
 
-    def _records(self) -> Iterator[Any]:
+    def _records(self, sites_only: bool = False) -> Iterator[Any]:
         try:
-            yield from cyvcf2.VCF(self.path, lazy=True)
+            yield from cyvcf2.VCF(self.path, lazy=sites_only)
         except Exception as error:  # cyvcf2 raises nothing narrower
             raise InputError(f"{self.path} is damaged ({error}). Check it with bcftools.") from None
 

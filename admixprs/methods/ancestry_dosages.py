@@ -18,7 +18,7 @@ def count_by_ancestry(haplotypes: Array, codes: Array, ancestries: int) -> Array
     for variant in range(len(haplotypes)):
         row, sides = haplotypes[variant], codes[variant]
         for ancestry in range(ancestries):
-            copies, called = 0.0, np.int32(0)
+            copies, called = np.float64(0), np.int32(0)
             for haplotype in range(len(row)):
                 counted = (sides[haplotype] == np.uint8(ancestry)) & (row[haplotype] >= 0)
                 copies += row[haplotype] if counted else np.float32(0)

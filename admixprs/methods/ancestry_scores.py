@@ -71,7 +71,7 @@ def ancestry_parts(placement: Placement, genotypes: Genotypes, ancestry: LocalAn
         for found, count in _scan_parts(placement, rows, sites, ancestry):
             parts += found
             unphased += count
-        unknown += np.count_nonzero(~ancestry.known_at(sites))
+        unknown += int((~ancestry.known_at(sites)).sum())
     report_unphased(unphased)
     if unknown:
         message = f"{unknown:,} variants lie beyond the ancestry calls, so their weights are averaged"

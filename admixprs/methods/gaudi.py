@@ -40,7 +40,7 @@ class Grid:
         return cls(np.unique(thresholds)[::-1], ratios, given if lambdas else path)
 
     @property
-    def shape(self) -> tuple[int, int, int]:
+    def shape(self) -> tuple[int, ...]:
         return len(self.thresholds), *self.lambdas.shape
 
 
@@ -152,7 +152,7 @@ def _cross_validate(study: Study, candidates: Candidates, grid: Grid, max_iterat
     for number, point in enumerate(validation.choices()):
         if np.isnan(validation.correlations[number, point]):
             threshold, gamma, step = np.unravel_index(point, grid.shape)
-            fold = _Fold(study, candidates, number, grid.thresholds[threshold])
+            fold = _Fold(study, candidates, number, float(grid.thresholds[threshold]))
             penalties = grid.lambdas[gamma, [step]] * fold.share, grid.gammas[[gamma]]
             solution = fold.solver(len(fold.rows)).solve(*penalties, _TUNING_TOLERANCE, max_iterations)
             validation.late[number] = fold.correlations(solution)[0]

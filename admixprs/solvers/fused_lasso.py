@@ -15,7 +15,7 @@ from admixprs.runtime.jit import kernel
 from admixprs.solvers.curvature import curvature_for
 from admixprs.solvers.losses import LogisticLoss, SquaredLoss
 
-_RHO = 0.3  # times the group's mean squared column norm
+_RHO = 0.7  # times the group's mean squared column norm
 _RELAXATION = 1.6
 _STABLE_RATIO = 1.4  # steps diverge where the loss curves over twice as much as its model
 
@@ -114,7 +114,8 @@ class FusedLasso:
     ) -> Solution:
         """Stops a point when its optimality conditions hold within `tolerance`, relative to the fit's size."""
         shape = len(lambdas), len(self._rho)
-        solution = Solution(*np.zeros((2, *shape), np.float32), np.zeros(shape[0], bool), np.zeros(shape[0], int))
+        coefficients, subgradients = np.zeros((2, *shape), np.float32)
+        solution = Solution(coefficients, subgradients, np.zeros(shape[0], bool), np.zeros(shape[0], int))
         z = start.coefficients.copy() if start else np.zeros(shape, np.float32)
         gradient, offsets, unpenalised = self._loss.gradient(z, self._loss.start(shape[0]))
         scale = np.full((shape[0], 1), self._loss.weight, np.float32)  # the loss's curvature over the model's

@@ -1,0 +1,108 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from admixprs.errors import InputError
+from admixprs.formats.numbers import parse_log10, parse_numbers
+from admixprs.formats.person_tables import open_person_table, read_id_list
+from admixprs.formats.table_writer import number_text, write_table
+from tests.helpers import write
+
+CLEAN = "IID\tage\tbmi\n007\t41\t22.5\nNA\t52\tNA\na.b_c\t63\t-0.125\n"
+SAVED = {
+    "clean": CLEAN.encode(),
+    "commas": CLEAN.replace("\t", ",").encode(),
+    "commas and spaces": CLEAN.replace("\t", ", ").encode(),
+    "spaces": CLEAN.replace("\t", " ").encode(),
+    "padded": ("  " + CLEAN.replace("\t", "    ").replace("\n", " \n ")).encode(),
+    "decimal commas": CLEAN.replace("\t", ";").replace("22.5", "22,5").replace("0.125", "0,125").encode(),
+    "crlf and bom": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "quotes": ('"' + CLEAN.replace("\t", '","').replace("\n", '"\n"')[:-1]).encode(),
+    "case": CLEAN.replace("IID\tage", "#iid\tAGE").encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n\t\t\n").encode(),
+    "title": ("Cohort export, spring\n\n" + CLEAN).encode(),
+    "trailing separators": CLEAN.replace("\n", "\t\n").encode(),
+    "other missing": CLEAN.replace("52\tNA", "52\t#N/A").encode(),
+    "no last newline": CLEAN[:-1].encode(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+
+
+def read_people(content):
+    Path("t").write_bytes(content)
+    table = open_person_table("t")
+    return table.read(numbers=table.choose(["age-bmi"]))
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(form):
+    ids, values = read_people(SAVED[form])
+    assert list(ids.iid) == ["007", "NA", "a.b_c"]
+    np.testing.assert_array_equal(values, [[41, 22.5], [52, np.nan], [63, -0.125]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("\t22.5", "").encode(), "line 2: 2 fields where 3"),
+        (CLEAN.replace("52", "5x").encode(), "line 3: '5x' in column age"),
+        (b"IID\tage\tbmi\na\t1\t1,234\n", "decimals or thousands"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (gzip.compress(CLEAN.encode() * 99)[:-30], "truncated"),
+        (b"", "is empty"),
+        (b"IID\tage\tage\tbmi\n", "two columns named"),
+    ],
+)
+def test_a_bad_table_is_refused_with_the_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        read_people(content)
+
+
+@given(st.integers(0, len(CLEAN)), st.integers(0, 6), st.binary(max_size=4))
+def test_damage_gives_a_table_or_a_message(start, length, junk):
+    try:
+        ids, values = read_people(CLEAN.encode()[:start] + junk + CLEAN.encode()[start + length :])
+    except InputError as error:
+        assert str(error).startswith("t")
+    else:
+        assert len(ids) == len(values) <= 4
+
+
+def test_id_lists_take_a_lone_iid_or_fid_and_iid():
+    assert read_id_list(write("ids", "007", "", "f1 a", "f2\tb\tmore")).to_numpy().tolist() == [
+        ["007", "0"],
+        ["a", "f1"],
+        ["b", "f2"],
+    ]
+
+
+def test_tiny_p_values_keep_their_size():
+    logs, unreadable = parse_log10(pd.Series(["1e-400", "2.5E-1000", "0.01", "0", "NA"]), "p")
+    np.testing.assert_allclose(logs, [-400, np.log10(2.5) - 1000, -2, -np.inf, np.nan])
+    assert not unreadable.any()
+    assert number_text(logs, 3, is_log10=True).to_pylist() == ["1e-400", "2.5e-1000", "0.01", "0", "NA"]
+
+
+def test_thousands_are_read_only_where_the_column_shows_them():
+    assert list(parse_numbers(pd.Series(["1,234", "1,234,567"]), "n")[0]) == [1234, 1234567]
+
+
+def test_numbers_print_as_in_c():
+    rng = np.random.default_rng(0)
+    values = np.concatenate(
+        [rng.normal(size=9999) * 10.0 ** rng.integers(-30, 30, 9999), 10.0 ** np.arange(-9, 9), [0, 999999.7]]
+    )
+    assert number_text(values).to_pylist() == [f"{value:g}" for value in values]
+
+
+def test_written_text_reads_back():
+    names = ['"quoted', "tab\tinside", "<b>&"]
+    write_table(Path("t"), {"IID": names, "x": [1.5, np.nan, 2.0]})
+    assert list(open_person_table("t").read()[0].iid) == names
