@@ -17,7 +17,8 @@ def _fields_by_group(options: type[Options]) -> Iterator[tuple[str, dataclasses.
     fields = {field.name: field for field in dataclasses.fields(options)}
     for group in options.__mro__:
         for name in inspect.get_annotations(group):
-            yield "Options" if group is options else str(group.__doc__), fields[name]
+            if name in fields:
+                yield "Options" if group is options else str(group.__doc__), fields.pop(name)
 
 
 class GroupedHelp(TyperCommand):
@@ -66,7 +67,7 @@ def build_options(options: type[Options], given: dict[str, Any]) -> Options:
     """The dataclass from parsed flags. Lists, except of files, may also be written with commas."""
     values = {name: value for name, value in given.items() if value is not None}
     for field in dataclasses.fields(options):
-        if field.name in values and _takes_several(field) and field.metadata["metavar"] != "FILE...":
+        if field.name in values and _takes_several(field) and not field.metadata["metavar"].endswith("FILE..."):
             (element,) = typing.get_args(field.type)
             words = [word for value in values[field.name] for word in value.split(",") if word]
             try:

@@ -13,19 +13,27 @@ import typer
 from admixprs import __version__
 from admixprs.cli.flags import GroupedHelp, build_options, repeat_list_flags, signature_of
 from admixprs.errors import InputError, UsageError
+from admixprs.options.clump import ClumpCommandOptions
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from admixprs.options.gps_score import GpsScoreOptions
+from admixprs.options.gps_tune import GpsTuneOptions
+from admixprs.options.gwas import GwasOptions
 from admixprs.options.lanc_design import LancDesignOptions
 from admixprs.options.shared import RunOptions
 from admixprs.options.simulate import SimulateOptions
+from admixprs.options.slaprs_stack import SlaprsStackOptions
 from admixprs.runtime.journal import log
 from admixprs.runtime.resources import allowed_threads
 
 # The command `gaudi-fit` runs the function admixprs.commands.gaudi_fit.gaudi_fit.
 COMMANDS: dict[str, type[RunOptions]] = {
+    "gwas": GwasOptions,
+    "clump": ClumpCommandOptions,
     "lanc-design": LancDesignOptions,
     "gaudi-fit": GaudiFitOptions,
+    "slaprs-stack": SlaprsStackOptions,
+    "gps-tune": GpsTuneOptions,
     "gps-score": GpsScoreOptions,
     "evaluate": EvaluateOptions,
     "simulate": SimulateOptions,

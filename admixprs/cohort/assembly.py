@@ -14,7 +14,7 @@ from admixprs.formats.chromosomes import OTHER, X, chromosome_name, expand_paths
 from admixprs.formats.genotype_file import GenotypeFile
 from admixprs.formats.plink import PlinkFile
 from admixprs.formats.streams import TextFile
-from admixprs.options.shared import GenotypeOptions
+from admixprs.options.shared import GenotypeOptions, ReferenceOptions
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
 
@@ -60,6 +60,11 @@ def open_genotypes(
         genotypes = genotypes.take_variants(chosen_variants(genotypes.variants, options))
     _require_whole_autosomes(genotypes)
     return genotypes
+
+
+def open_reference(options: ReferenceOptions) -> Genotypes:
+    files = open_files(options.ref_pfile, options.ref_bfile, options.ref_vcf, flag="--ref-")
+    return open_genotypes(GenotypeOptions(keep=options.ref_keep, remove=options.ref_remove), files)
 
 
 def join_files(files: Sequence[GenotypeFile]) -> Genotypes:

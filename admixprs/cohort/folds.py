@@ -1,6 +1,8 @@
 """Cross-validation folds that keep relatives together and do not depend on the order of people."""
 
 import hashlib
+import heapq
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,26 @@ def related_pairs(people: pd.DataFrame, path: str, cutoff: float) -> Array:
     if len(pairs) and (pairs < 0).all():
         journal.warn(f"None of the relatives in {path} is among the people. Check its IDs.")
     return found
+
+
+def unrelated_people(people: pd.DataFrame, path: str, cutoff: float, worth: Array) -> Array:
+    """A mask without one of each related pair: first those with most relatives, then those of least `worth`."""
+    relatives: dict[int, set[int]] = defaultdict(set)
+    for one, other in related_pairs(people, path, cutoff).tolist():
+        relatives[one].add(other)
+        relatives[other].add(one)
+    ids, kept = full_ids(people).tolist(), np.ones(len(people), bool)
+    queue = sorted((-len(own), worth[person], ids[person], person) for person, own in relatives.items())
+    while queue:
+        count, *_, person = heapq.heappop(queue)
+        if -count == len(relatives[person]):
+            kept[person] = False
+            for other in relatives.pop(person):
+                relatives[other].remove(person)
+        elif relatives[person]:
+            heapq.heappush(queue, (-len(relatives[person]), worth[person], ids[person], person))
+    journal.count("Relatives", "people", kept.sum(), {"related to another": (~kept).sum()})
+    return kept
 
 
 def families(people: pd.DataFrame, king: str | None, cutoff: float) -> pd.Series:

@@ -56,17 +56,27 @@ class VariantChoice:
         return reasons
 
 
-def survivors(step: str, count: int, reasons: dict[str, Array]) -> Array:
-    """The mask of variants that no reason leaves out. It logs each one's first reason, and refuses to keep none."""
+def first_reasons(count: int, reasons: dict[str, Array]) -> tuple[Array, dict[str, int]]:
+    """The mask of variants that no reason leaves out, and how many each reason is the first to."""
     kept, dropped = np.ones(count, bool), {}
     for reason, mask in reasons.items():
-        dropped[reason] = np.count_nonzero(kept & mask)
+        dropped[reason] = int(np.count_nonzero(kept & mask))
         kept &= ~mask
-    if reasons:
-        journal.count(step, "variants", kept.sum(), dropped)
-    if not kept.any():
+    return kept, dropped
+
+
+def report_survivors(step: str, kept: int, dropped: dict[str, int]) -> None:
+    if dropped:
+        journal.count(step, "variants", kept, dropped)
+    if not kept:
         why = "; ".join(f"{number:,} {reason}" for reason, number in dropped.items() if number)
         raise InputError(f"No variant is left ({why}). Loosen the filters, and check that the IDs agree.")
+
+
+def survivors(step: str, count: int, reasons: dict[str, Array]) -> Array:
+    """The mask of `first_reasons`, logged. Keeping none is refused."""
+    kept, dropped = first_reasons(count, reasons)
+    report_survivors(step, int(kept.sum()), dropped)
     return kept
 
 

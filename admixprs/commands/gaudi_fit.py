@@ -1,8 +1,5 @@
 """admixprs gaudi-fit"""
 
-import dataclasses
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -16,9 +13,8 @@ from admixprs.commands.inputs import screening_gwas, with_ancestry
 from admixprs.commands.lanc_design import DEFAULT_FOLDS
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.chromosomes import chromosome_names
-from admixprs.formats.table_writer import write_table
-from admixprs.methods.cross_validation import nested_r2
-from admixprs.methods.gaudi import GaudiFit, Grid, fit_gaudi
+from admixprs.methods.cross_validation import Fit, nested_r2
+from admixprs.methods.gaudi import Grid, fit_gaudi
 from admixprs.methods.gaudi_candidates import choose_candidates
 from admixprs.methods.screening import includes_cohort, least_honest_logp, screen_by_fold, screen_by_gwas
 from admixprs.options.gaudi_fit import GaudiFitOptions
@@ -28,7 +24,7 @@ from admixprs.runtime.run import running
 _DIFFERENCES_SHOWN = 5
 
 
-def gaudi_fit(options: GaudiFitOptions) -> GaudiFit:
+def gaudi_fit(options: GaudiFitOptions) -> Fit:
     with running("gaudi-fit", options) as run:
         if options.design:
             if options.pfile or options.bfile or options.vcf or options.lanc:
@@ -48,22 +44,20 @@ def gaudi_fit(options: GaudiFitOptions) -> GaudiFit:
         # Strict thresholds escape a choice made on these people only if the folds apply them.
         gwas = None if least else gwas
 
-        def fit(people: Study) -> GaudiFit:
+        def fit(people: Study) -> Fit:
             return _fit(people, gwas, thresholds, options)
 
         result = fit(study)
-        facts = {"cv_r2": result.cv_r2 if is_honest else math.nan, **result.chosen}
         if options.outer_folds:
             outer = study if has_own_folds else study.with_folds(options.outer_folds)
-            facts["nested_r2"] = (
-                nested_r2(outer, study.fold_count, lambda people: fit(people).model) if is_honest else math.nan
-            )
-        write_table(run.output(".differences.tsv"), _differences(result))
-        write_fit(run, study, result.model, "gaudi", result.table, facts)
-        return dataclasses.replace(result, cv_r2=facts["cv_r2"])
+            result.facts["nested_r2"] = nested_r2(outer, study.fold_count, lambda people: fit(people).model)
+        if not is_honest:
+            result.withdraw_accuracy()
+        result.tables[".differences.tsv"] = _differences(result)
+        return write_fit(run, study, "gaudi", result)
 
 
-def _fit(study: Study, gwas: GwasResults | None, thresholds: Array, options: GaudiFitOptions) -> GaudiFit:
+def _fit(study: Study, gwas: GwasResults | None, thresholds: Array, options: GaudiFitOptions) -> Fit:
     loosest = float(thresholds.min())
     screen = screen_by_gwas(study, gwas, loosest) if gwas else screen_by_fold(study, loosest)
     grid = Grid.of(study, thresholds, options.gamma, options.lambda_)
@@ -88,7 +82,7 @@ def _thresholds(options: GaudiFitOptions, p_max: float, least_honest: float) -> 
     return (honest, True) if len(honest) else (thresholds, False)
 
 
-def _differences(result: GaudiFit) -> pd.DataFrame:
+def _differences(result: Fit) -> pd.DataFrame:
     """Variants whose weights differ by ancestry, the largest difference first."""
     variants, terms = result.model.variants, result.model.ancestry
     assert terms is not None and terms.weights is not None
@@ -99,7 +93,6 @@ def _differences(result: GaudiFit) -> pd.DataFrame:
     for prefix, values in (
         ("WEIGHT", terms.weights),
         ("A1_FREQ", terms.frequencies),
-        ("COPIES", result.ancestry_copies),
     ):
         table[[f"{prefix}_{name}" for name in terms.names]] = values
     table = table[table.DIFFERENCE > 0].sort_values("DIFFERENCE", ascending=False, kind="stable")

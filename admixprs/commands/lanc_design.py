@@ -27,7 +27,6 @@ from admixprs.runtime.journal import journal
 from admixprs.runtime.run import running
 
 DEFAULT_FOLDS = 5
-_GAUDI_MIN_CARRIERS = 10
 
 
 def lanc_design(options: LancDesignOptions) -> None:
@@ -37,7 +36,7 @@ def lanc_design(options: LancDesignOptions) -> None:
         genotypes, ancestry, extra_people, extra_variants, facts = _select(options, genotypes, ancestry)
         with path.open("wb") as file:
             writer = DesignWriter(file)
-            kept = _store(writer, genotypes, QualityFilter.of(options, fitting=True))
+            kept = _store(writer, genotypes, QualityFilter.of(options))
             genotypes = genotypes.take_variants(kept)
             writer.finish(
                 genotypes.people[["iid", "fid", "sex"]].assign(**extra_people),
@@ -110,7 +109,7 @@ def _store(writer: DesignWriter, genotypes: Genotypes, quality: QualityFilter) -
 
 
 def _export_gaudi(path: Path, genotypes: Genotypes, ancestry: LocalAncestry) -> None:
-    """GAUDI's rows: of variants with 10 carriers in some ancestry, those that are not all zero."""
+    """A row for each variant and ancestry, but for those that are all zero, as GAUDI writes them."""
     variants = genotypes.variants
     sites = variants.chrom.astype(str) + ":" + variants.pos.astype(str) + ":" + variants.ref + ":" + variants.alt
     ids: pd.Series = variants["id"].mask((variants["id"] == ".") | variants["id"].duplicated(keep=False), sites)
@@ -119,8 +118,7 @@ def _export_gaudi(path: Path, genotypes: Genotypes, ancestry: LocalAncestry) -> 
         codes = ancestry.at(genotypes, block)
         counts = count_by_ancestry(calls, codes, len(ancestry.names))
         dosages = split_dosages(calls, codes, AncestryCounts(counts[:, 0], counts[:, 1]).frequencies)
-        carriers = np.count_nonzero(dosages, axis=2)
-        kept = np.argwhere((carriers > 0) & (carriers.max(axis=1, keepdims=True) >= _GAUDI_MIN_CARRIERS))
+        kept = np.argwhere(dosages.any(axis=2))
         lines = (
             "\t".join(
                 [

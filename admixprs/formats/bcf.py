@@ -22,7 +22,9 @@ class BcfFile:
         self.path = input_path(path)
         if is_bgzf(self.path):
             require_whole(self.path)
-        sites = pd.DataFrame(map(_site, self._records(sites_only=True)), columns=["chrom", "pos", "id", "ref", "alt", "info"])
+        sites = pd.DataFrame(
+            map(_site, self._records(sites_only=True)), columns=["chrom", "pos", "id", "ref", "alt", "info"]
+        )
         if sites.empty:
             raise InputError(f"{self.path} holds no variants.")
         header = cyvcf2.VCF(self.path)

@@ -50,19 +50,19 @@ def is_prs_cs_row(fields: list[str]) -> bool:
     return len(fields) >= 6 and chromosome_code(fields[0]) != OTHER and fields[2].isdecimal() and fields[3].isalpha()
 
 
-def read_sumstats(pattern: str, by_hand: Mapping[str, str] | None = None, need_alleles: bool = True) -> Sumstats:
+def read_sumstats(pattern: str, by_hand: Mapping[str, str] | None = None, need_effects: bool = True) -> Sumstats:
     named = by_hand or {}
     expected = "a GWAS header that I recognise (name its columns with --sumstats-cols)"
     tables = (
         open_table(path, lambda names: looks_like_header(names, named), expected, is_prs_cs_row)
         for path in expand_paths(pattern)
     )
-    parts = [sumstats_rows(table, named, need_alleles) for table in tables]
+    parts = [sumstats_rows(table, named, need_effects) for table in tables]
     return Sumstats(pattern, pd.concat(parts, ignore_index=True))
 
 
-def sumstats_rows(table: Table, by_hand: Mapping[str, str], need_alleles: bool = True) -> pd.DataFrame:
-    dialect, roles = assign_roles(table, by_hand) if table.has_header else ("PRS-CS", _PRS_CS_ROLES)
+def sumstats_rows(table: Table, by_hand: Mapping[str, str], need_effects: bool = True) -> pd.DataFrame:
+    dialect, roles = assign_roles(table, by_hand, need_effects) if table.has_header else ("PRS-CS", _PRS_CS_ROLES)
     text = list(dict.fromkeys(column for role, column in roles.items() if role in _TEXT_ROLES))
     draws = [] if table.has_header else table.columns[5:]  # PRS-CS's --write_pst gives several
     read = table.read(text, list(dict.fromkeys([c for c in roles.values() if c not in text] + draws)))
@@ -76,7 +76,7 @@ def sumstats_rows(table: Table, by_hand: Mapping[str, str], need_alleles: bool =
         says = columns["ref"]
         columns["ref"] = says.mask(says == "EA", columns["effect"]).mask(says == "OA", columns.get("other", ""))
     if "effect" not in columns:
-        if need_alleles:
+        if need_effects:
             raise InputError(f"{table.path} names no effect allele. Name it with --sumstats-cols effect=COLUMN.")
         columns["effect"] = pd.Series("", read.index, "str")
     if "id" not in columns and not {"chrom", "pos"} <= columns.keys():

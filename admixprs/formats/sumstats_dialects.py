@@ -80,7 +80,7 @@ def parse_columns_by_hand(words: Sequence[str], flag: str) -> dict[str, str]:
     return {role: column for role, _, column in pairs}
 
 
-def assign_roles(table: Table, by_hand: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+def assign_roles(table: Table, by_hand: Mapping[str, str], need_effects: bool) -> tuple[str, dict[str, str]]:
     """The dialect's name, and the column of each role that the file has."""
     dialect = next((name for name, (marks, _) in _DIALECTS.items() if all(map(table.find, marks))), "generic")
     names = {**USUAL_NAMES, **_DIALECTS.get(dialect, ((), {}))[1]}
@@ -88,7 +88,8 @@ def assign_roles(table: Table, by_hand: Mapping[str, str]) -> tuple[str, dict[st
     for alternatives in ({"beta", "or"}, {"p", "neglog10p", "log10p"}):
         if alternatives & chosen.keys():
             names = {role: usual for role, usual in names.items() if role not in alternatives}
-    suffix = _result_suffix(table, chosen, any(table.find(*names.get(role, ())) for role in ("beta", "or")))
+    enough = ("beta", "or") if need_effects else ("beta", "or", "p")
+    suffix = _result_suffix(table, chosen, any(table.find(*names.get(role, ())) for role in enough))
     roles = {}
     for role, usual in names.items():
         column = table.find(*(name + suffix for name in usual)) or table.find(*usual)
@@ -97,12 +98,12 @@ def assign_roles(table: Table, by_hand: Mapping[str, str]) -> tuple[str, dict[st
     return dialect, roles | chosen
 
 
-def _result_suffix(table: Table, chosen: Mapping[str, str], has_usual_effect: bool) -> str:
+def _result_suffix(table: Table, chosen: Mapping[str, str], has_one_result: bool) -> str:
     """Tractor and REGENIE's --no-split give several results side by side, as beta_anc0 or BETA.Y1."""
     betas = [column for column in table.columns if column.lower().startswith("beta")]
     if "beta" in chosen:
         return chosen["beta"][4:] if chosen["beta"] in betas else ""
-    if has_usual_effect or "or" in chosen or not betas:
+    if has_one_result or "or" in chosen or not betas:
         return ""
     if len(betas) > 1:
         raise InputError(

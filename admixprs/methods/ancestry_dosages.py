@@ -59,8 +59,17 @@ class AncestryCounts:
         """An ancestry that nobody has at the site takes the overall frequency."""
         return np.where(self.called > 0, self.copies / np.maximum(self.called, 1), self.overall_frequencies[:, None])
 
+    def of_other_allele(self, where: Array) -> "AncestryCounts":
+        return AncestryCounts(np.where(where[:, None], self.called - self.copies, self.copies), self.called)
+
     def take(self, rows: Array) -> "AncestryCounts":
         return AncestryCounts(self.copies[rows], self.called[rows])
+
+
+def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts) -> Array:
+    """A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele."""
+    excess, variants = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1), genotypes.variants
+    return np.where(np.abs(excess) < 1e-3, variants.ref < variants.alt, excess > 0) & ~np.array(variants.multiallelic)
 
 
 def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> tuple[AncestryCounts, int]:

@@ -103,7 +103,7 @@ def _scan_parts(
 
 
 @kernel
-def fill_by_ancestry(calls: Array, codes: Array, frequencies: Array, overall: Array) -> Array:
+def _fill_by_ancestry(calls: Array, codes: Array, frequencies: Array, overall: Array) -> Array:
     """Dosages in which a missing call is what its two haplotypes' ancestries lead one to expect."""
     out = calls.astype(np.float32)
     for variant in range(len(calls)):
@@ -114,6 +114,17 @@ def fill_by_ancestry(calls: Array, codes: Array, frequencies: Array, overall: Ar
                     known = code < frequencies.shape[1]
                     out[variant, person] += frequencies[variant, code] if known else overall[variant]
     return out
+
+
+def filled_dosages(
+    sites: Genotypes, block: slice, ancestry: LocalAncestry | None, frequencies: Array, overall: Array
+) -> Array:
+    calls = sites.dosages(block)
+    if calls.min() >= 0:
+        return calls
+    if ancestry is None:
+        return np.where(calls < 0, 2 * overall[:, None], calls)
+    return _fill_by_ancestry(calls, ancestry.at(sites, block), frequencies, overall)
 
 
 def window_fractions(ancestry: LocalAncestry, bounds: Array, fractions: Array) -> Array:
@@ -144,11 +155,8 @@ def window_scores(placement: Placement, genotypes: Genotypes, ancestry: LocalAnc
             inside = np.flatnonzero(windows.window_of[rows] == window)
             rows, sites = rows[inside], sites.take_variants(inside)
             for block in sites.blocks():
-                own, calls = rows[block], sites.dosages(block)
-                if calls.min() < 0:
-                    calls = fill_by_ancestry(
-                        calls, ancestry.at(sites, block), terms.frequencies[own], model.frequencies[own]
-                    )
+                own = rows[block]
+                calls = filled_dosages(sites, block, ancestry, terms.frequencies[own], model.frequencies[own])
                 sums += calls.T @ weights[own]
         shares = window_fractions(ancestry, bounds[window], terms.fractions)
         return sums[:, 0] + ((sums[:, 1:] + windows.weights[window]) * shares).sum(axis=1)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import residuals
+from admixprs.cohort.phenotypes import orthonormal, residuals
 from admixprs.cohort.study import Study
 from admixprs.formats.model import Model
 from admixprs.methods.scoring import score_fitted
@@ -17,8 +19,7 @@ class HeldOut:
     """Correlates scores with the phenotype of some people, after removing the covariates from both."""
 
     def __init__(self, study: Study, people: Array) -> None:
-        vectors, sizes, _ = np.linalg.svd(study.basis[people], full_matrices=False)
-        self._basis = vectors[:, sizes > 1e-6 * sizes[0]]
+        self._basis = orthonormal(study.basis[people])
         self._y = residuals(study.trait.values[people], self._basis)
 
     def correlations(self, scores: Array) -> Array:
@@ -57,6 +58,18 @@ class CrossValidation:
         chosen = self.correlations[np.arange(len(self.sizes)), self.choices()]
         chosen[list(self.late)] = list(self.late.values())
         return float(pooled_r2(np.nan_to_num(chosen), self.sizes))
+
+
+@dataclass
+class Fit:
+    model: Model
+    grid: pd.DataFrame  # a row per candidate or grid point
+    facts: dict[str, Any]  # cv_r2, and what was chosen
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the suffix of their file
+
+    def withdraw_accuracy(self) -> None:
+        """For a fit whose held-out people were not truly held out."""
+        self.facts |= {name: np.nan for name in self.facts if name.endswith("_r2")}
 
 
 def nested_r2(outer: Study, inner_folds: int, fit: Callable[[Study], Model]) -> float:

@@ -10,7 +10,7 @@ from admixprs.cohort.phase import report_unphased
 from admixprs.cohort.study import Study
 from admixprs.cohort.variant_filters import QualityFilter, survivors
 from admixprs.errors import InputError
-from admixprs.methods.ancestry_dosages import AncestryCounts, count_alleles_by_ancestry
+from admixprs.methods.ancestry_dosages import AncestryCounts, count_alleles_by_ancestry, minor_is_ref
 from admixprs.methods.clumping import index_variants
 from admixprs.methods.screening import Screen
 from admixprs.options.gaudi_fit import GaudiFitOptions
@@ -32,20 +32,14 @@ class Candidates:
         return rows, self.logp[fold, rows]
 
 
-def _minor_is_ref(genotypes: Genotypes, counts: AncestryCounts) -> Array:
-    """A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele."""
-    excess, variants = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1), genotypes.variants
-    return np.where(np.abs(excess) < 1e-3, variants.ref < variants.alt, excess > 0) & ~np.array(variants.multiallelic)
-
-
 def choose_candidates(study: Study, screen: Screen, min_logp: float, options: GaudiFitOptions) -> Candidates:
     if not len(screen.rows):
         raise InputError(f"No variant has p under {10**-min_logp:.3g}. Loosen --p-thresholds.")
     genotypes = study.genotypes.take_variants(screen.rows)
     counts, unphased = count_alleles_by_ancestry(genotypes, study.local_ancestry)
     report_unphased(unphased)
-    count_ref = _minor_is_ref(genotypes, counts)
-    counts.copies = np.where(count_ref[:, None], counts.called - counts.copies, counts.copies)
+    count_ref = minor_is_ref(genotypes, counts)
+    counts = counts.of_other_allele(count_ref)
     copies, called = counts.copies.sum(axis=1), counts.called.sum(axis=1)
     quality = QualityFilter.of(options, fitting=True)
     reasons = quality.reasons(genotypes.variants.quality.to_numpy(), called / (2 * len(study.folds)), copies, called)

@@ -9,17 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import residuals
+from admixprs.cohort.phenotypes import orthonormal, residuals
 from admixprs.cohort.variant_filters import call_sums
 from admixprs.methods.p_values import logp_of_t
 from admixprs.runtime.jit import kernel, vector_kernel
 
 # Why a test has no result, in PLINK's words.
-ERROR_CODES = (".", "CONST_OMITTED_ALLELE", "VIF_TOO_HIGH", "SAMPLE_CT<=PREDICTOR_CT", "FIRTH_CONVERGE_FAIL")
-NO_ERROR, CONSTANT, COLLINEAR, TOO_FEW_PEOPLE, NOT_CONVERGED = range(len(ERROR_CODES))
+ERROR_CODES = (
+    ".",
+    "CONST_OMITTED_ALLELE",
+    "VIF_TOO_HIGH",
+    "SAMPLE_CT<=PREDICTOR_CT",
+    "FIRTH_CONVERGE_FAIL",
+    "TOO_FEW_COPIES",
+)
+NO_ERROR, CONSTANT, COLLINEAR, TOO_FEW_PEOPLE, NOT_CONVERGED, TOO_FEW_COPIES = range(len(ERROR_CODES))
 MAX_VIF = 50
 _PEOPLE_PER_TILE = 2048
-_SMALL_Z = 0.03  # below this, single precision leaves too few digits of the effect
+_SMALL_Z = 0.02  # below this, single precision leaves too few digits of the effect
 
 
 @vector_kernel
@@ -183,7 +190,7 @@ def _finish(
                 for column in range(size):
                     correction += cross[column] * along[column]
             product = products[variant, size + trait] - correction
-            if product**2 * df < _SMALL_Z**2 * unexplained * left:
+            if product**2 * df < _SMALL_Z**2 * total_squares * left:
                 product = _exact_product(calls[variant], phenotypes[trait]) - correction
             beta = product / unexplained if error == NO_ERROR else np.nan
             out[0, trait, variant] = beta
@@ -201,11 +208,16 @@ class Associations:
     error: Array
     called: Array
     total: Array  # the sum of the calls
+    firth: Array
 
     @property
     def statistic(self) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.beta / self.se
+
+    @property
+    def frequency(self) -> Array:
+        return self.total / np.where(self.called > 0, 2 * self.called, np.nan)
 
     def take(self, variants: Array) -> "Associations":
         return Associations(*(values[:, variants] for values in vars(self).values()))
@@ -221,9 +233,8 @@ class _Sample:
         self.rows, self.included = rows, ~np.isnan(phenotypes[rows[0]])
         own = basis[self.included]
         self.gram = own.T @ own
-        vectors, sizes, _ = np.linalg.svd(own, full_matrices=False)
         self.phenotypes = np.zeros((len(rows), len(basis)))
-        self.phenotypes[:, self.included] = residuals(phenotypes[rows][:, self.included].T, vectors[:, sizes > 3e-6]).T
+        self.phenotypes[:, self.included] = residuals(phenotypes[rows][:, self.included].T, orthonormal(own)).T
         self.subtracts = self.included.mean() >= 0.5
         self.few = np.flatnonzero(self.included != self.subtracts)
         self.columns = Columns(basis[self.few, 1:].T)
@@ -245,7 +256,7 @@ class LinearTests:
         missing_counts = (calls.shape[1] - all_sums[:, 0]).astype(np.int64)
         missing = list_missing(calls, missing_counts)
         zeroed = np.maximum(calls, 0) if missing_counts.any() else calls
-        all_products, out = self._columns.times(zeroed), np.empty((6, self._count, len(calls)))
+        all_products, out = self._columns.times(zeroed), np.zeros((7, self._count, len(calls)))
         first = covariates
         for sample in self._samples:
             sums, products = all_sums, all_products[:, :covariates]
@@ -269,6 +280,6 @@ class LinearTests:
                 sample.phenotypes,
                 results,
             )
-            out[:4, sample.rows], out[4:, sample.rows] = results, sums.T[:2, None]
+            out[:4, sample.rows], out[4:6, sample.rows] = results, sums.T[:2, None]
             first += len(sample.rows)
         return Associations(*out)

@@ -48,7 +48,7 @@ def measure_overlap(study: Study, external_z: Array) -> Overlap:
         """Rows of eigenvalue, own z and external z."""
         calls = genotypes.dosages(rows)
         results = tests(calls)
-        mean = results.total[0] / np.maximum(results.called[0], 1)
+        mean = 2 * results.frequency[0]
         usable = np.isfinite(results.statistic[0]) & (np.minimum(mean, 2 - mean) >= 2 * _MIN_MAF)
         z = np.column_stack([results.statistic[0], external_z[rows]])[usable]
         calls = calls[usable].take(people, axis=1)

@@ -27,3 +27,22 @@ def logp_of_t(t: Array, df: Array) -> Array:
             logs = half * np.log(x) + np.log1p(-x) / 2 + np.log(tail / half) - special.betaln(half, 0.5)
             logp[far] = -logs / math.log(10)
     return np.abs(logp)
+
+
+def logp_of_chi2(statistic: Array, df: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a, x = df / 2, statistic / 2
+        tail = (a - 1) * np.log(x) - x - special.gammaln(a) - np.log1p(-(a - 1) / x)
+        return _or_tail(special.gammaincc(a, x), tail)
+
+
+def logp_of_f(statistic: Array, df: Array, residual_df: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a, b, x = residual_df / 2, df / 2, residual_df / (residual_df + df * statistic)
+        tail = a * np.log(x) + (b - 1) * np.log1p(-x) - np.log(a) - special.betaln(a, b)
+        return _or_tail(special.betainc(a, b, x), tail)
+
+
+def _or_tail(p: Array, log_tail: Array) -> Array:
+    """Where p underflows, the leading term of its expansion gives the logarithm to six digits."""
+    return np.abs(np.where(p < 1e-300, log_tail / math.log(10), np.log10(p)))

@@ -12,7 +12,7 @@ from admixprs.methods.linear_association import list_missing
 from admixprs.methods.placement import Placement
 from admixprs.runtime.jit import kernel, vector_kernel
 
-_FEW_SCORES, _VARIANTS_PER_PRODUCT, _PEOPLE_PER_PRODUCT = 4, 512, 1024
+_FEW_SCORES, VARIANTS_PER_PRODUCT, _PEOPLE_PER_PRODUCT = 4, 512, 1024
 
 
 @vector_kernel
@@ -108,7 +108,7 @@ def plain_scores(placements: Sequence[Placement], genotypes: Genotypes) -> list[
 
     totals = np.zeros((len(genotypes.people), width))
     constants = np.concatenate([_expected_of_absent(placement) for placement in placements])
-    for scores, more in genotypes.scan(work, "Scoring", wanted=_VARIANTS_PER_PRODUCT * (width > _FEW_SCORES)):
+    for scores, more in genotypes.scan(work, "Scoring", wanted=VARIANTS_PER_PRODUCT * (width > _FEW_SCORES)):
         totals += scores
         constants += more
     totals += constants

@@ -11,6 +11,8 @@ class GaudiFitOptions(
     shared.SumstatsOptions,
     shared.QualityOptions,
     shared.ClumpOptions,
+    shared.PathOptions,
+    shared.NestingOptions,
     shared.StudyOptions,
 ):
     """Fit GAUDI's fused lasso: a weight per variant and ancestry.
@@ -24,7 +26,4 @@ class GaudiFitOptions(
         [5e-3, 5e-4, 5e-5, 5e-6, 5e-7, 5e-8], "LIST...", "p thresholds to try.", low=1e-300, high=1
     )
     gamma: list[float] = option([0, 0.1, 0.3, 1, 3], "LIST...", "Ratios of sparsity to fusion to try.", low=0)
-    lambda_: list[float] = option([], "LIST...", "Penalties to try. Default: a path from the data.", low=1e-9)
     max_variants: int = option(20_000, "N", "Fit at most this many variants, those of least p.", low=1)
-    outer_folds: int | None = option(None, "N", "Also give the fully nested estimate of R2.", low=2, high=100)
-    max_iterations: int = option(5000, "N", "ADMM iterations allowed per grid point.", low=1)

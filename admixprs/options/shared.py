@@ -113,10 +113,76 @@ class ClumpOptions(Options):
 
 
 @dataclass(kw_only=True)
-class StudyOptions(PhenotypeOptions, RunOptions):
+class KinshipOptions(Options):
+    """Relatives"""
+
+    king: str | None = option(
+        None, "FILE", "KING or PLINK 2 .kin0 table. Fits keep a pair in one fold; gwas drops one."
+    )
+    king_cutoff: float = option(0.0884, "KINSHIP", "Pairs above this are relatives.", low=0, high=0.5)
+
+
+@dataclass(kw_only=True)
+class StudyOptions(PhenotypeOptions, KinshipOptions, RunOptions):
     """Cross-validation"""
 
-    folds: int | None = option(None, "N", "Number of folds (5, or as a design stores them).", low=2, high=100)
-    king: str | None = option(None, "FILE", "KING or PLINK 2 .kin0 table; relatives share a fold.")
-    king_cutoff: float = option(0.0884, "KINSHIP", "Pairs above this are relatives.", low=0, high=0.5)
+    folds: int | None = option(
+        None, "N", "Number of folds (5; 10 in slaprs-stack; or as a design has).", low=2, high=100
+    )
     no_ancestry_covar: bool = option(False, None, "Do not add global ancestry fractions to the covariates.")
+
+
+@dataclass(kw_only=True)
+class NestingOptions(Options):
+    """Cross-validation"""
+
+    outer_folds: int | None = option(None, "N", "Also give the fully nested estimate of R2.", low=2, high=100)
+
+
+@dataclass(kw_only=True)
+class PathOptions(Options):
+    """Solver"""
+
+    lambda_: list[float] = option([], "LIST...", "Penalties to try. Default: a path scaled to the trait.", low=1e-9)
+    max_iterations: int = option(5000, "N", "ADMM iterations allowed per grid point.", low=1)
+
+
+@dataclass(kw_only=True)
+class ReferenceOptions(Options):
+    """Reference panel"""
+
+    ref_pfile: str | None = option(None, "PREFIX", "The panel as PLINK 2 files.")
+    ref_bfile: str | None = option(None, "PREFIX", "The panel as PLINK 1 files.")
+    ref_vcf: list[str] = option([], "FILE...", "The panel as VCF or BCF.")
+    ref_keep: list[str] = option([], "FILE...", "Keep the panel's people listed.")
+    ref_remove: list[str] = option([], "FILE...", "Leave out the panel's people listed, such as relatives.")
+
+
+@dataclass(kw_only=True)
+class BuildOptions(Options):
+    """Genotypes"""
+
+    build: str | None = option(
+        None, "BUILD", "GRCh37 or GRCh38, for APOL1. Default: told from its sites.", choices=("GRCh37", "GRCh38")
+    )
+
+
+@dataclass(kw_only=True)
+class PopulationOptions(
+    GenotypeOptions,
+    BuildOptions,
+    LancOptions,
+    MatchOptions,
+    QualityOptions,
+    ClumpOptions,
+    ReferenceOptions,
+    NestingOptions,
+    StudyOptions,
+):
+    """External results"""
+
+    sumstats: list[str] = option([], "NAME=FILE...", "Each population's GWAS. NAME=self is the cohort's own.")
+    sumstats_cols: list[str] = option([], "ROLE=COLUMN...", "Name columns by hand; NAME:ROLE=COLUMN for one file.")
+    weights: list[str] = option([], "NAME=FILE...", "Ready-made weights, such as PRS-CS's, in place of a GWAS.")
+    allow_overlap: bool = option(False, None, "Go on though a GWAS includes these people. cv_r2 is then NA.")
+    exclude_region: list[str] = option([], "LIST...", "Leave out APOL1, or CHR:START-END.")

@@ -32,11 +32,10 @@ def fit_logistic(x: Array, y: Array, start: Array | None = None, firth: bool = F
         weights, errors = risk * (1 - risk), y - risk
         weighted = x.T * weights
         covariance = _inverse(weighted @ x)
-        if firth:  # as R's logistf and PLINK do it, each person counts 1 + leverage times
-            leverage = np.einsum("ij,ij->j", covariance @ weighted, x.T)
-            errors += leverage * (0.5 - risk)
-            covariance = _inverse((weighted * (1 + leverage)) @ x)
         step = covariance @ (errors @ x)
+        if firth:  # each person counts 1 + leverage times in the step, which keeps it from overshooting
+            leverage = np.einsum("ij,ij->j", covariance @ weighted, x.T)
+            step = _inverse((weighted * (1 + leverage)) @ x) @ ((errors + leverage * (0.5 - risk)) @ x)
         change = x @ step
         largest = np.abs(change).max()
         shrink = min(1, _LARGEST_STEP / largest) if largest else 1

@@ -108,7 +108,8 @@ def test_a_variant_fixed_for_opposite_alleles_stays(cohort):
 
 def test_binary_trait_with_three_ancestries_and_dosages():
     run(
-        "simulate --out c --people 1500 --variants 500 --chromosomes 2 --genome-mb 30 --causal 5 --h2 0.7 --prevalence 0.3",
+        "simulate --out c --people 1500 --variants 500 --chromosomes 2 --genome-mb 30",
+        "--causal 5 --h2 0.7 --prevalence 0.3",
         "--ancestries AFR=1 AMR=1 EUR=1 --dosages --gwas 0 --panel 0",
     )
     for kind, inputs in (("p", "--pfile c"), ("v", "--vcf c.vcf.gz")):

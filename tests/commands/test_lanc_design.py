@@ -23,7 +23,7 @@ def assert_design_is(people, sites, haplotypes, ancestry):
 @pytest.mark.parametrize(("calls", "agreement"), [("rfmix.msp.tsv.gz", 0.79), ("gnomix.msp.gz", 0.72)])
 def test_rfmix_and_gnomix(data, calls, agreement):
     vcf, msp = data / "kg-chr22-3way/query_PEL.vcf.gz", data / "kg-chr22-3way" / calls
-    run(f"lanc-design --vcf {vcf} --lanc {msp} --maf 0 --out d")
+    run(f"lanc-design --vcf {vcf} --lanc {msp} --out d")
     people, sites, haplotypes = plain_haplotypes(vcf)
     assert_design_is(people, sites, haplotypes, plain_msp_ancestry(msp, people, sites))
     (measured,) = [step["phase_agreement"] for step in sidecar("d.design")["steps"] if "phase_agreement" in step]
@@ -33,7 +33,7 @@ def test_rfmix_and_gnomix(data, calls, agreement):
 @pytest.mark.parametrize("name", ["amr10", "S3_sim"])
 def test_flare(data, name):
     vcf, flare = (data / f"flare-3way/{name}.{kind}.vcf.gz" for kind in ("input", "anc"))
-    run(f"lanc-design --vcf {vcf} --lanc {flare} --maf 0 --out d")
+    run(f"lanc-design --vcf {vcf} --lanc {flare} --out d")
     reader = cyvcf2.VCF(str(flare))
     names = [pair.split("=")[0] for pair in reader.raw_header.split("##ANCESTRY=<")[1].split(">")[0].split(",")]
     markers = [(record.POS, np.hstack([record.format("AN1"), record.format("AN2")]).ravel()) for record in reader]
@@ -48,7 +48,7 @@ def test_admix_kit(data):
     prefix = data / "admixkit-toy/toy-admix"
     with pytest.raises(InputError, match="--lanc-names"):
         run(f"lanc-design --pfile {prefix} --lanc {prefix}.lanc --out d")
-    run(f"lanc-design --pfile {prefix} --lanc {prefix}.lanc --lanc-names EUR,AFR --maf 0 --out d")
+    run(f"lanc-design --pfile {prefix} --lanc {prefix}.lanc --lanc-names EUR,AFR --out d")
     peer(f"plink2 --pfile {prefix} --export vcf --out toy")
     people, sites, haplotypes = plain_haplotypes("toy.vcf")
     ancestry = np.empty(haplotypes.shape, "U3")

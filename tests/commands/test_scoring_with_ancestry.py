@@ -52,7 +52,7 @@ def test_no_rearrangement_changes_a_score(cohort, score):
         "\t".join(row[:6] + [row[6 + 2 * person + side] for person in order for side in (0, 1)]) for row in rows
     )
     assert score(lanc=write("m", "#Subpopulation order/codes: EUR=0\tAFR=1", *shuffled)).equals(expected)
-    person = expected.argmax()
+    person = expected.abs().argmax()
     alone = score(edit_vcf(f"{cohort}.vcf.gz", "one.vcf", lambda fields: fields[:9] + fields[9 + person :][:1]))
     assert alone.equals(expected[person : person + 1])
     np.testing.assert_allclose(score(more="--chr 1") + score(more="--chr 2-3"), expected, atol=1e-6)

@@ -34,8 +34,8 @@ DIALECTS = {
     "BOLT-LMM": ("SNP CHR BP GENPOS ALLELE1 ALLELE0 P_LINREG BETA SE P_BOLT_LMM_INF", "rs1 1 100 .07 G A .5 .2 .1 .01"),
     "METAL": ("MarkerName Allele1 Allele2 Effect StdErr log(P) Direction", "1:100 g a .2 .1 -2 +?"),
     "GWAS-SSF": (
-        "chromosome base_pair_location effect_allele other_allele beta standard_error effect_allele_frequency neg_log_10_p_value",
-        "1 100 G A .2 .1 #NA 2",
+        "chromosome base_pair_location effect_allele other_allele beta standard_error neg_log_10_p_value",
+        "1 100 G A .2 #NA 2",
     ),
     "harmonised": (
         "hm_chrom hm_pos hm_effect_allele hm_other_allele hm_beta hm_code effect_allele other_allele beta p_value",

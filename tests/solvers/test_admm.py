@@ -3,9 +3,11 @@ import itertools
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.linear_model import ElasticNet
 
 from admixprs.solvers import curvature
-from admixprs.solvers.fused_lasso import FusedLasso
+from admixprs.solvers.admm import Admm
+from tests.helpers import run_r
 
 
 def problem(people, variants, ancestries, logistic, seed=0):
@@ -32,12 +34,12 @@ def objective(x, starts, y, basis, logistic, lambda_, gamma, fixed=None):
 
 
 def solver(x, starts, y, basis, logistic):
-    return FusedLasso((x - x @ basis @ basis.T).astype(np.float32), starts, y, basis, logistic)
+    return Admm((x - x @ basis @ basis.T).astype(np.float32), starts, y, basis, logistic)
 
 
 def assert_optimal(data, logistic, gammas):
     lambdas, gammas = np.array(list(itertools.product([1.5, 5.0], gammas))).T
-    solution = solver(*data, logistic).solve(lambdas, gammas, 2e-5, 5000)
+    solution = solver(*data, logistic).solve(np.column_stack([lambdas, lambdas * gammas, lambdas * 0]), 2e-5, 5000)
     assert solution.converged.all()
     assert solution.coefficients.any(axis=1).all()
     for coefficients, *penalties in zip(solution.coefficients.astype(float), lambdas, gammas, strict=True):
@@ -60,22 +62,51 @@ def test_more_columns_than_people(logistic, ancestries, variants):
 def test_diagonal_blocks_reach_the_same_optimum(monkeypatch, logistic):
     monkeypatch.setattr(curvature, "LARGEST_INVERSE", 10)
     monkeypatch.setattr(curvature, "_BLOCK_COLUMNS", 16)
-    assert_optimal(problem(200, 40, 3, logistic), logistic, [0, 0.5])
+    assert_optimal(problem(200, 40, 3, logistic), logistic, [0, 0.2])
 
 
 def test_singular_case_shares_the_effect_between_duplicates():
     data = problem(300, 20, 2, False)
-    coefficients = solver(*data, False).solve(np.array([3.0]), np.array([0.0]), 2e-5, 5000).coefficients[0]
+    coefficients = solver(*data, False).solve(np.array([[3.0, 0, 0]]), 2e-5, 5000).coefficients[0]
     assert coefficients[:2] == pytest.approx(coefficients[2:4], abs=1e-3)
 
 
 def test_large_penalties_give_zero_or_one_weight_per_variant():
     sparse, fused = (
-        solver(*problem(300, 20, 2, False), False).solve(np.full(2, 1e4), np.array([1.0, 0]), 2e-5, 5000).coefficients
+        solver(*problem(300, 20, 2, False), False)
+        .solve(np.array([[1e4, 1e4, 0], [1e4, 0, 0]]), 2e-5, 5000)
+        .coefficients
     )
     assert not sparse.any()
     assert fused[-1] == fused[-2] != 0
 
 
 def test_too_few_iterations_are_reported():
-    assert not solver(*problem(300, 20, 2, False), False).solve(np.ones(1), np.ones(1), 2e-5, 2).converged[0]
+    assert not solver(*problem(300, 20, 2, False), False).solve(np.ones((1, 3)), 2e-5, 2).converged[0]
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.5, 1])
+def test_elastic_net_is_scikit_learns(alpha):
+    x, _, y, basis = problem(300, 20, 2, False)
+    x, y = (x - x @ basis @ basis.T)[2:], y - basis @ (basis.T @ y)
+    expected = ElasticNet(0.03, l1_ratio=alpha, tol=1e-12, max_iter=9999).fit(x.T, y).coef_
+    found = solver(x, np.arange(len(x) + 1), y, basis, False).solve(
+        300 * 0.03 * np.array([[0, alpha, 1 - alpha]]), 2e-5, 5000
+    )
+    assert 0 < np.count_nonzero(expected) < len(x)
+    np.testing.assert_allclose(found.coefficients[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5, 1])
+def test_logistic_elastic_net_is_glmnets(alpha):
+    x, _, y, basis = problem(300, 20, 2, True)
+    x = x[2:]
+    np.savetxt("d", np.column_stack([y, basis[:, 1:], x.T]))
+    # glmnet scales the penalty factors to sum to the number of columns.
+    code = f"""d <- as.matrix(read.table("d")); factors <- c(0, 0, rep(1, {len(x)}))
+    fit <- glmnet(d[, -1], d[, 1], "binomial", alpha={alpha}, lambda=0.01 * mean(factors), penalty.factor=factors,
+                  standardize=FALSE, thresh=1e-14)
+    cat(as.vector(fit$beta)[-(1:2)])"""
+    found = solver(x, np.arange(len(x) + 1), y, basis, True).solve(3 * np.array([[0, alpha, 1 - alpha]]), 2e-5, 5000)
+    assert found.coefficients.any()
+    np.testing.assert_allclose(found.coefficients[0], run_r("glmnet", code), atol=2e-4)

@@ -1,6 +1,6 @@
-"""The fused lasso by ADMM, for many penalties at once.
+"""The fused lasso and the elastic net by ADMM, for many penalties at once.
 
-It minimises loss(y, C c + X b) + lambda * sum over groups of (sum of |b[a] - b[a']| + gamma * sum of |b[a]|),
+It minimises loss(y, C c + X b) + fusion * sum of |b[a] - b[a']| within groups + sparsity * |b| + ridge * |b|^2 / 2,
 where the loss is half the squared error or the logistic one. ADMM runs on a quadratic model of the loss, whose
 gradient is renewed every few steps. That gives the optimality conditions, mends single-precision error, and
 lets one factorisation serve the logistic loss and problems whose Gram matrix is too large to hold.
@@ -65,8 +65,9 @@ def _admm_step(
                 values[0], values[1] = mean + half, mean - half
             elif count > 2:
                 _fuse(values[:count], shift, order, sums, sizes)
+            shrink = rho[first] / (rho[first] + penalties[point, 2])
             for place in range(count):
-                zs[first + place] = values[place] - min(max(values[place], -cut), cut)
+                zs[first + place] = shrink * (values[place] - min(max(values[place], -cut), cut))
         for column in range(len(zs)):
             us[column] -= zs[column]
             steps[column] = rho[column] * (zs[column] - us[column] - anchors[column]) - pull[point, column]
@@ -74,10 +75,10 @@ def _admm_step(
 
 @dataclass
 class Solution:
-    """A row per pair of penalties."""
+    """A row per point."""
 
     coefficients: Array
-    subgradient: Array  # of the penalty, divided by lambda
+    subgradient: Array  # of the penalty, divided by the penalties' sum
     converged: Array
     iterations: Array
 
@@ -85,7 +86,7 @@ class Solution:
         return Solution(self.coefficients[rows], self.subgradient[rows], self.converged[rows], self.iterations[rows])
 
 
-class FusedLasso:
+class Admm:
     def __init__(
         self, x: Array, starts: Array, y: Array, basis: Array, logistic: bool, neighbours: Array | None = None
     ) -> None:
@@ -106,14 +107,16 @@ class FusedLasso:
 
     def solve(
         self,
-        lambdas: Array,
-        gammas: Array,
+        penalties: Array,
         tolerance: float,
         max_iterations: int,
         start: Solution | None = None,
     ) -> Solution:
-        """Stops a point when its optimality conditions hold within `tolerance`, relative to the fit's size."""
-        shape = len(lambdas), len(self._rho)
+        """`penalties` has rows of fusion, sparsity and ridge.
+
+        A point stops when its optimality conditions hold within `tolerance`, relative to the fit's size.
+        """
+        shape, lambdas = (len(penalties), len(self._rho)), penalties.sum(axis=1)
         coefficients, subgradients = np.zeros((2, *shape), np.float32)
         solution = Solution(coefficients, subgradients, np.zeros(shape[0], bool), np.zeros(shape[0], int))
         z = start.coefficients.copy() if start else np.zeros(shape, np.float32)
@@ -124,11 +127,11 @@ class FusedLasso:
         steps = 8 if self._is_exact else 3
         while len(points):
             anchor, pull, anchor_gradient = z.copy(), gradient / scale, gradient
-            penalties = np.column_stack([lambdas, lambdas * gammas])[points] / scale
+            scaled = penalties[points] / scale
             step = self._rho * -u - pull
             for _ in range(min(steps, max_iterations - iterations)):
                 step = self._curvature.solve(step)
-                _admm_step(step, anchor, pull, z, u, self._starts, self._rho, penalties)
+                _admm_step(step, anchor, pull, z, u, self._starts, self._rho, scaled)
                 iterations += 1
             gradient, offsets, unpenalised = self._loss.gradient(z, offsets)
             subgradient = scale * self._rho * u

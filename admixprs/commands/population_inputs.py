@@ -1,0 +1,147 @@
+"""What the fits that start from external results share: the study, each population's results, and the LD."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import join_calls, read_calls
+from admixprs.cohort.apol1 import find_build
+from admixprs.cohort.assembly import open_genotypes, open_reference
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.gwas_results import align_gwas
+from admixprs.cohort.matching import match_variants
+from admixprs.cohort.phase import check_phase
+from admixprs.cohort.study import Study, load_study, with_known_ancestry
+from admixprs.cohort.variant_filters import QualityFilter, count_alleles, in_intervals, survivors
+from admixprs.errors import InputError, UsageError
+from admixprs.formats.regions import parse_regions
+from admixprs.formats.sumstats import Sumstats, read_sumstats
+from admixprs.formats.sumstats_dialects import parse_columns_by_hand
+from admixprs.formats.weights import read_weights, score_name
+from admixprs.methods.cross_validation import Fit, nested_r2
+from admixprs.methods.evidence import Population
+from admixprs.methods.ld_blocks import LdSource
+from admixprs.methods.screening import includes_cohort
+from admixprs.options.shared import PopulationOptions
+from admixprs.runtime.journal import journal
+
+_OWN = "self"
+
+
+@dataclass
+class Inputs:
+    study: Study
+    populations: list[Population]
+    frequencies: Array  # of each variant's ALT
+    panel: LdSource | None
+    overlaps: bool
+
+    @property
+    def ld(self) -> LdSource:
+        genotypes = self.study.genotypes
+        return self.panel or LdSource(genotypes, np.arange(len(genotypes.pos)), self.study.basis)
+
+    def run(self, fit: Callable[["Inputs"], Fit], outer_folds: int | None) -> Fit:
+        result = fit(self)
+        if outer_folds:
+            outer, folds = self.study.with_folds(outer_folds), self.study.fold_count
+            result.facts["nested_r2"] = nested_r2(
+                outer, folds, lambda own: fit(dataclasses.replace(self, study=own)).model
+            )
+        if self.overlaps:
+            result.withdraw_accuracy()
+        return result
+
+
+def named_files(options: PopulationOptions) -> list[tuple[str, str, bool]]:
+    """Each population's name and file, and whether that holds ready-made weights."""
+    found = []
+    for words, ready_made in ((options.sumstats, False), (options.weights, True)):
+        for word in words:
+            named = re.fullmatch(r"([\w.+-]+)=(.+)", word)
+            found.append((named[1], named[2], ready_made) if named else (score_name(word), word, ready_made))
+    if len({name for name, *_ in found}) < len(found):
+        raise UsageError("Each of --sumstats and --weights needs its own name, as in --sumstats EUR=FILE AFR=FILE.")
+    return found
+
+
+def _read_results(options: PopulationOptions, name: str, path: str, ready_made: bool) -> Sumstats:
+    if ready_made:
+        model = read_weights(path)
+        if model.ancestry or model.genotype_terms is not None or len(model.names) > 1:
+            raise InputError(f"{path} is not one additive score without ancestry terms, so it cannot be mixed.")
+        unknown = dict.fromkeys(["z", "logp", "n", "freq", "info"], np.nan)
+        usable = ~np.any([*model.unscorable.values(), model.weights[:, 0] == 0], axis=0)
+        return Sumstats(path, model.variants.assign(beta=model.weights[:, 0], **unknown)[usable].reset_index(drop=True))
+    own = [word.removeprefix(f"{name}:") for word in options.sumstats_cols]
+    sumstats = read_sumstats(
+        path, parse_columns_by_hand([word for word in own if ":" not in word.partition("=")[0]], "--sumstats-cols")
+    )
+    sumstats.require("beta", "effect sizes")
+    sumstats.require("logp", "p-values or standard errors (ready-made weights go to --weights)")
+    return sumstats
+
+
+def load_inputs(options: PopulationOptions, folds: int, needs_phase: bool) -> Inputs:
+    genotypes, ancestry = open_genotypes(options), None
+    build = options.build or find_build(genotypes.variants)
+    if options.lanc:
+        genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
+        genotypes = with_known_ancestry(genotypes, ancestry)
+        if needs_phase:
+            check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
+    study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
+    populations = []
+    for name, path, ready_made in named_files(options):
+        populations.append(Population(name, None, ready_made))
+        if path != _OWN:
+            populations[-1].gwas = align_gwas(
+                _read_results(options, name, path, ready_made), genotypes, options, quality.min_info
+            )
+    regions = parse_regions(options.exclude_region, build)
+    reasons = {f"in {' or '.join(options.exclude_region)}": in_intervals(genotypes.variants, regions)}
+    if all(one.gwas for one in populations):
+        reasons["without a result"] = np.all([np.isnan(one.gwas.beta) for one in populations if one.gwas], axis=0)
+    rows = np.flatnonzero(survivors("Candidates", len(genotypes.pos), reasons))
+    called, copies, alleles = count_alleles(study.genotypes.take_variants(rows))
+    kept = survivors(
+        "Quality", len(rows), quality.reasons(genotypes.variants.quality.to_numpy()[rows], called, copies, alleles)
+    )
+    rows, frequencies = rows[kept], (copies / np.maximum(alleles, 1))[kept]
+    study = study.take_variants(rows)
+    for population in populations:
+        population.gwas = population.gwas and population.gwas.take(rows)
+    return Inputs(
+        study, populations, frequencies, _panel(options, study.genotypes), _check_overlap(options, study, populations)
+    )
+
+
+def _check_overlap(options: PopulationOptions, study: Study, populations: list[Population]) -> bool:
+    guilty = [one for one in populations if one.gwas and not one.ready_made and includes_cohort(study, one.gwas)]
+    if guilty and not options.allow_overlap:
+        raise InputError(
+            f"These people evidently took part in the GWAS {guilty[0].name}, so tuning on them would inflate every "
+            f"figure. Give --sumstats {guilty[0].name}=self to redo their own GWAS inside each fold, a GWAS without "
+            "them, or --allow-overlap (cv_r2 is then NA)."
+        )
+    if guilty:
+        journal.warn(f"The GWAS {guilty[0].name} includes these people, so cv_r2 is NA and the tuning favours it.")
+    return bool(guilty)
+
+
+def _panel(options: PopulationOptions, genotypes: Genotypes) -> LdSource | None:
+    if not (options.ref_pfile or options.ref_bfile or options.ref_vcf):
+        return None
+    panel = open_reference(options)
+    match = match_variants(genotypes.counted_alleles(), panel.variants, dataclasses.replace(options, chain=None))
+    match.report("the cohort to the LD reference")
+    if match.matched.mean() < 0.05:
+        raise InputError(f"Only {match.matched.sum():,} variants are in the LD reference. {match.likely_cause()}")
+    rows = np.flatnonzero(match.matched)
+    rows = rows[np.argsort(match.variants[rows], kind="stable")]
+    intercept = np.full((len(panel.people), 1), len(panel.people) ** -0.5)
+    return LdSource(panel.take_variants(match.variants[rows], match.effect_is_ref[rows]), rows, intercept)
