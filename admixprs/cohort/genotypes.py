@@ -17,7 +17,7 @@ from admixprs.runtime.parallel import ordered_map
 
 Result = TypeVar("Result")
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 _MIN_BLOCK, _MAX_BLOCK = 8, 8192
 
 

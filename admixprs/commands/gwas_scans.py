@@ -56,7 +56,9 @@ def plain_scan(
             dropped.update(reasons)
             if kept.any():
                 calls = calls if kept.all() else calls[kept]
-                parts.append((block.start + np.flatnonzero(kept), (2 * copies > alleles)[kept], tests[on_x](calls)))
+                parts.append(
+                    (block.start + np.flatnonzero(kept), (2 * copies > alleles)[kept], tests[on_x](calls, sums[kept]))
+                )
         if not parts:
             return Chunk(np.empty(0), dropped, [], [])
         rows, alt_is_major, fields = (np.concatenate(values, axis=-1) for values in zip(*parts, strict=True))

@@ -31,9 +31,9 @@ class PhenotypeTests:
         self._tests += [LogisticTests(basis, trait) for trait in traits if trait.binary]
         self._order = np.argsort(np.argsort([trait.binary for trait in traits], kind="stable"))
 
-    def __call__(self, calls: Array) -> Array:
+    def __call__(self, calls: Array, sums: Array) -> Array:
         """The fields of `Associations`, as (fields, phenotypes, variants)."""
-        results: list[Associations] = [test(calls) for test in self._tests]
+        results: list[Associations] = [test(calls, sums) for test in self._tests]
         return np.concatenate([list(vars(result).values()) for result in results], axis=1)[:, self._order]
 
 

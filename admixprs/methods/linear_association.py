@@ -250,9 +250,9 @@ class LinearTests:
         self._samples = [_Sample(basis, phenotypes, rows) for rows in groups.values()]
         self._columns = Columns(np.vstack([basis[:, 1:].T, *(sample.phenotypes for sample in self._samples)]))
 
-    def __call__(self, calls: Array) -> Associations:
-        """`calls` is (variants, people)."""
-        all_sums, covariates = call_sums(calls), self._basis.shape[1] - 1
+    def __call__(self, calls: Array, known_sums: Array | None = None) -> Associations:
+        """`calls` is (variants, people). Give their `call_sums` where those are at hand."""
+        all_sums, covariates = call_sums(calls) if known_sums is None else known_sums, self._basis.shape[1] - 1
         missing_counts = (calls.shape[1] - all_sums[:, 0]).astype(np.int64)
         missing = list_missing(calls, missing_counts)
         zeroed = np.maximum(calls, 0) if missing_counts.any() else calls

@@ -159,10 +159,11 @@ class LogisticTests:
             np.ascontiguousarray(values, np.float32) for values in (whitened, np.exp(log_odds), weights, null.y)
         )
 
-    def __call__(self, calls: Array) -> Associations:
+    def __call__(self, calls: Array, sums: Array) -> Associations:
         if len(self._null.people) < calls.shape[1]:
             calls = calls.take(self._null.people, axis=1)
-        called, total, squares = call_sums(calls).T
+            sums = call_sums(calls)
+        called, total, squares = sums.T
         means = total / np.maximum(called, 1)
         centred, (spread, cases, case_copies) = _centre(calls, means, self._weights, self._y)
         products = self._columns.times(centred)

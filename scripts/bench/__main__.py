@@ -1,0 +1,27 @@
+"""python -m scripts.bench [NAME ...]: time the commands beside whichever peers are installed."""
+
+import sys
+
+from scripts.bench import association, external, gaudi
+from scripts.bench.timing import FOLDER, HEADER
+
+BENCHMARKS = {
+    function.__name__: function
+    for function in (
+        gaudi.design,
+        gaudi.gaudi,
+        association.gwas,
+        association.gwas_formats,
+        association.clump,
+        external.slaprs,
+        external.tune,
+        gaudi.gaudi_large,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f"No benchmark is called {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+FOLDER.mkdir(parents=True, exist_ok=True)
+print(HEADER)
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()

@@ -1,0 +1,36 @@
+from scripts.bench.inputs import SIZES, cohort, formats, has_bed, own_gwas, trait
+from scripts.bench.timing import plink, report, warm
+
+
+def gwas() -> None:
+    for name, size in SIZES.items():
+        prefix = cohort(name)
+        for work, traits, target in (
+            ("linear", "Y1", 2),
+            ("linear, 20 phenotypes", "Y1-Y20", 4),
+            ("logistic", "D1", 5),
+        ):
+            inputs = f"--pfile {prefix} {trait(prefix, traits)}"
+            peer = plink(f"{inputs} --glm hide-covar")
+            report(f"gwas {work}, {size}", warm(f"gwas {inputs}"), "plink2", peer, f"{target}x", enough=target + 2)
+
+
+def gwas_formats() -> None:
+    for form, (prefix, genotypes) in formats().items():
+        inputs = f"{genotypes} {trait(prefix)}"
+        report(
+            f"gwas linear, 8,000 x 150,000, {form}",
+            warm(f"gwas {inputs}"),
+            "plink2",
+            plink(f"{inputs} --glm hide-covar"),
+        )
+    usual = cohort("usual")
+    report("gwas --lanc, 8,000 x 150,000", warm(f"gwas --pfile {usual} --lanc {usual}.msp.tsv.gz {trait(usual)}"))
+
+
+def clump() -> None:
+    for name, size in SIZES.items():
+        prefix, rule = cohort(name), "--clump-p1 1 --clump-p2 1 --clump-r2 0.1 --clump-kb 250"
+        peer = plink(f"--bfile {prefix} --clump {own_gwas(prefix)} --clump-snp-field ID {rule}", "plink1.9")
+        ours = warm(f"clump --pfile {prefix} --sumstats {own_gwas(prefix)} {rule}")
+        report(f"clump all variants, {size}", ours, "plink1.9", peer if has_bed(prefix) else None, "2x", enough=5)
