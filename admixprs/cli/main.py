@@ -13,6 +13,8 @@ import typer
 from admixprs import __version__
 from admixprs.cli.flags import GroupedHelp, build_options, repeat_list_flags, signature_of
 from admixprs.errors import InputError, UsageError
+from admixprs.options.ancestry_adjust import AncestryAdjustOptions
+from admixprs.options.ckd_pheno import CkdPhenoOptions
 from admixprs.options.clump import ClumpCommandOptions
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.options.gaudi_fit import GaudiFitOptions
@@ -35,7 +37,9 @@ COMMANDS: dict[str, type[RunOptions]] = {
     "slaprs-stack": SlaprsStackOptions,
     "gps-tune": GpsTuneOptions,
     "gps-score": GpsScoreOptions,
+    "ancestry-adjust": AncestryAdjustOptions,
     "evaluate": EvaluateOptions,
+    "ckd-pheno": CkdPhenoOptions,
     "simulate": SimulateOptions,
 }
 

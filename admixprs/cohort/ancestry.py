@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
@@ -64,7 +65,7 @@ class LocalAncestry:
 
 
 def read_calls(
-    patterns: Sequence[str], names: Sequence[str], genotypes: Genotypes, chromosomes: Collection[int] = ()
+    patterns: Sequence[str], names: Sequence[str], genotypes: Genotypes | None = None, chromosomes: Collection[int] = ()
 ) -> list[AncestryCalls]:
     from admixprs.formats.local_ancestry import read_ancestry_calls
 
@@ -73,7 +74,7 @@ def read_calls(
     files = []
     for pattern in patterns:
         for path in expand_paths(pattern, chromosomes):
-            calls = read_ancestry_calls(path, _own_genotypes(pattern, path, genotypes))
+            calls = read_ancestry_calls(path, _own_genotypes(pattern, path, genotypes) if genotypes else None)
             calls.names = _ancestry_names(calls, names)
             files.append(calls)
     return files
@@ -107,14 +108,21 @@ def _ancestry_names(calls: AncestryCalls, given: Sequence[str]) -> list[str]:
 def join_calls(
     files: Sequence[AncestryCalls], genotypes: Genotypes, needed: Array | None = None
 ) -> tuple[Genotypes, LocalAncestry]:
-    """The genotypes of the people who have calls, and their ancestry. Ancestries are sorted by name.
+    """The genotypes of the people who have calls, and their ancestry.
 
     The autosomes among `needed`, by default all that have genotypes, must have calls.
     """
+    called, ancestry = ancestry_of_people(files, genotypes.people, genotypes.chrom if needed is None else needed)
+    return genotypes if called.all() else genotypes.take_people(np.flatnonzero(called)), ancestry
+
+
+def ancestry_of_people(
+    files: Sequence[AncestryCalls], people: pd.DataFrame, needed: Array
+) -> tuple[Array, LocalAncestry]:
+    """The mask of people with calls, and their ancestry. Ancestries are sorted by name."""
     names = sorted({name for file in files for name in file.names or ()})
     if len({name.lower() for name in names}) < len(names):
         raise InputError(f"The ancestry files spell the same name differently: {', '.join(names)}. Make them agree.")
-    people = genotypes.people
     rows = [rows_of(people, file.people, file.path) for file in files]
     called = np.any([found >= 0 for found in rows], axis=0)
     if not called.any():
@@ -122,9 +130,9 @@ def join_calls(
     journal.count(f"Local ancestry ({', '.join(names)})", "people", called.sum(), {"without calls": (~called).sum()})
     if not called.all():
         journal.warn(f"{(~called).sum():,} people, such as {people.iid[called.argmin()]}, have no ancestry calls.")
-        genotypes = genotypes.take_people(np.flatnonzero(called))
+        people = people[called].reset_index(drop=True)
     parts: dict[int, list[Tracts]] = defaultdict(list)
-    covered: dict[int, Array] = defaultdict(lambda: np.zeros(len(genotypes.people), bool))
+    covered: dict[int, Array] = defaultdict(lambda: np.zeros(len(people), bool))
     for file, found in zip(files, rows, strict=True):
         found = found[called]
         places = np.full(len(file.people), -1)
@@ -133,17 +141,17 @@ def join_calls(
         for chrom, tracts in file.chromosomes.items():
             if (twice := covered[chrom] & (found >= 0)).any():
                 raise InputError(
-                    f"{file.path} repeats the calls of {genotypes.people.iid[twice.argmax()]} on chromosome "
+                    f"{file.path} repeats the calls of {people.iid[twice.argmax()]} on chromosome "
                     f"{chromosome_name(chrom)}. Give each person's calls once."
                 )
             covered[chrom] |= found >= 0
             parts[chrom].append(tracts.relabel(places, len(found), codes, len(names)))
-    for chrom in np.unique(genotypes.chrom if needed is None else needed):
+    for chrom in np.unique(needed):
         if chrom < X and not covered[chrom].all():
-            who = f"{genotypes.people.iid[covered[chrom].argmin()]} and others" if covered[chrom].any() else "anyone"
+            who = f"{people.iid[covered[chrom].argmin()]} and others" if covered[chrom].any() else "anyone"
             raise InputError(
                 f"Chromosome {chrom} has genotypes but no ancestry calls for {who}. "
                 "Add its file to --lanc ({chr} stands for each chromosome), or leave it out with --chr."
             )
     joined = {chrom: join_tracts(found) for chrom, found in parts.items() if chrom != OTHER}
-    return genotypes, LocalAncestry(names, len(genotypes.people), joined)
+    return called, LocalAncestry(names, len(people), joined)

@@ -14,7 +14,7 @@ from admixprs.formats.person_tables import PersonTable, open_person_table
 from admixprs.options.shared import PhenotypeOptions
 from admixprs.runtime.journal import journal
 
-MAX_COVARIATE_COLUMNS = 1000
+MAX_COVARIATE_COLUMNS, MAX_GROUPS = 1000, 200
 _STATUS_WORDS = {"case": 1.0, "control": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _PLINK_MISSING = -9
 _COLLINEAR = 1e-5
@@ -135,6 +135,20 @@ def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataF
             else:
                 covariates[name] = _of_people(values, rows)
     return covariates
+
+
+def load_labels(table: PersonTable, column: str | None, people: pd.DataFrame, flag: str) -> pd.Series:
+    """Each person's label as text, or NaN, from the column named or else the table's only one."""
+    names = [table.table.require(column)] if column else table.value_columns
+    if len(names) != 1:
+        raise UsageError(f"Choose a column of {table.table.path} with {flag}: {', '.join(names[:20])}.")
+    text, rows = read_columns(table, names, people)
+    labels = text[names[0]].mask(text[names[0]].isin(MISSING))
+    if labels.nunique() > MAX_GROUPS:
+        raise InputError(
+            f"{table.table.path}, column {names[0]}, has over {MAX_GROUPS} different labels. Is it a group?"
+        )
+    return pd.Series(labels.array.take(rows, allow_fill=True), people.index)
 
 
 def covariate_basis(covariates: pd.DataFrame, refuse_collinear: bool = True) -> Array:

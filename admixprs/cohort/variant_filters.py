@@ -29,10 +29,11 @@ def in_intervals(variants: pd.DataFrame, intervals: Array) -> Array:
 class VariantChoice:
     """--chr, --extract and --exclude, read once."""
 
-    def __init__(self, options: GenotypeOptions) -> None:
+    def __init__(self, options: GenotypeOptions, apol1_region: Array | None = None) -> None:
+        self._region = apol1_region
         self.chromosomes = list(parse_chromosomes(options.chr))
         self._extract, self._exclude = map(self._read, (options.extract, options.exclude))
-        self.is_active = bool(options.chr or options.extract or options.exclude)
+        self.is_active = bool(options.chr or options.extract or options.exclude) or apol1_region is not None
 
     @staticmethod
     def _read(words: Sequence[str]) -> Array | list[str] | None:
@@ -53,6 +54,8 @@ class VariantChoice:
             reasons["not in --extract"] = ~listed(self._extract)
         if self._exclude is not None:
             reasons["in --exclude"] = listed(self._exclude)
+        if self._region is not None:
+            reasons["in the APOL1 region"] = listed(self._region)
         return reasons
 
 

@@ -16,7 +16,7 @@ def _as_text(value: Any) -> str:
     return ("NA" if math.isnan(value) else f"{value:.6g}") if isinstance(value, float) else str(value)
 
 
-def write_fit(run: Run, study: Study, method: str, fit: Fit) -> Fit:
+def write_fit(run: Run, study: Study, method: str, fit: Fit, plot: bool) -> Fit:
     """The people go in a file of their own, so that the model and its sidecar can be published."""
     model, facts = fit.model, fit.facts
     about = {"method": method, "trait_reported": study.trait.name, "training_people": len(study.folds)}
@@ -28,7 +28,13 @@ def write_fit(run: Run, study: Study, method: str, fit: Fit) -> Fit:
     for suffix, table in {".cv.tsv": fit.grid, **fit.tables}.items():
         write_table(run.output(suffix), table)
     write_table(run.output(".folds.tsv"), id_columns(study.genotypes.people) | {"FOLD": study.folds + 1})
+    if plot:
+        from admixprs.report.fit_plots import draw_effects, draw_tuning
+
+        for suffix, figure in ((".cv.png", draw_tuning(fit.grid)), (".effects.png", draw_effects(model))):
+            if figure:
+                figure.savefig(run.output(suffix), format="png")
     people = run.path(".folds.tsv").name
-    run.describe(".model", **about, **facts, variants=len(model.variants), training_people_file=people)
+    run.describe(".model", **about, **facts, variants=len(model.variants), training_people_files=[people])
     log.info(f"Model: {len(model.variants):,} variants; " + ", ".join(f"{key} {model.facts[key]}" for key in facts))
     return fit

@@ -54,7 +54,7 @@ def gaudi_fit(options: GaudiFitOptions) -> Fit:
         if not is_honest:
             result.withdraw_accuracy()
         result.tables[".differences.tsv"] = _differences(result)
-        return write_fit(run, study, "gaudi", result)
+        return write_fit(run, study, "gaudi", result, options.plot)
 
 
 def _fit(study: Study, gwas: GwasResults | None, thresholds: Array, options: GaudiFitOptions) -> Fit:

@@ -1,7 +1,6 @@
 """admixprs gwas"""
 
 import contextlib
-import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -26,7 +25,7 @@ from admixprs.commands.gwas_scans import Chunk, ancestry_scan, plain_scan
 from admixprs.commands.gwas_tables import ancestry_header, glm_header, glm_suffix
 from admixprs.commands.inputs import with_ancestry
 from admixprs.errors import InputError
-from admixprs.formats.table_writer import header_bytes
+from admixprs.formats.table_writer import header_bytes, safe_file_name
 from admixprs.methods.gwas import genomic_inflation, inverse_normal, logp_histogram
 from admixprs.options.gwas import GwasOptions
 from admixprs.runtime.journal import journal
@@ -47,7 +46,7 @@ def gwas(options: GwasOptions) -> None:
         headers = {}
         for main, label, trait in zip(mains, labels, traits, strict=True):
             headers[main] = ancestry_header(ancestry.names) if ancestry else glm_header(trait.binary)
-            for name in _safe_names(ancestry.names if ancestry else []):
+            for name in map(safe_file_name, ancestry.names if ancestry else []):
                 headers[f".{label}.{name}{glm_suffix(trait.binary)}"] = glm_header(trait.binary, of_ancestry=True)
         if ancestry:
             test = ancestry_scan(options, genotypes, ancestry.take_people(people), traits, covariates)
@@ -65,12 +64,8 @@ def gwas(options: GwasOptions) -> None:
                 figure.savefig(run.output(f".{labels[place]}.png"), format="png")
 
 
-def _safe_names(names: list[str]) -> list[str]:
-    return [re.sub(r"[^\w.+-]", "_", name) for name in names]
-
-
 def _file_labels(traits: list[Trait]) -> list[str]:
-    labels = _safe_names([trait.name for trait in traits])
+    labels = [safe_file_name(trait.name) for trait in traits]
     if len(set(labels)) < len(labels):
         raise InputError(
             f"Two phenotypes would share the file name {Counter(labels).most_common(1)[0][0]}. Rename one."

@@ -1,20 +1,29 @@
 """From --weights to models that are ready to score."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry, join_calls, read_calls
+from admixprs.cohort.apol1 import apol1_genotypes, find_build
+from admixprs.cohort.assembly import join_files, open_files
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
+from admixprs.cohort.people import require_rows
 from admixprs.cohort.phase import check_phase
 from admixprs.cohort.variant_filters import QualityFilter, VariantChoice, count_alleles
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.frequencies import read_frequencies
 from admixprs.formats.model import Model
+from admixprs.formats.regions import apol1_region
+from admixprs.formats.score_tables import training_people_files
 from admixprs.formats.weights import read_weights
 from admixprs.methods.ancestry_scores import present_variants
 from admixprs.methods.placement import Placement, place_model
-from admixprs.options.shared import LancOptions, WeightsOptions
+from admixprs.options.shared import Apol1Options, LancOptions, WeightsOptions
+from admixprs.runtime.journal import journal
 
 _MIN_PEOPLE_FOR_FREQUENCIES = 50
 
@@ -34,8 +43,11 @@ def _any_present(placements: list[Placement], genotypes: Genotypes) -> Array:
     return present
 
 
-def place_models(models: list[Model], genotypes: Genotypes, options: WeightsOptions) -> list[Placement]:
-    choice = VariantChoice(options)
+def place_models(
+    models: list[Model], genotypes: Genotypes, options: WeightsOptions, without_apol1: bool
+) -> list[Placement]:
+    region = np.array([apol1_region(options.build or find_build(genotypes.variants))]) if without_apol1 else None
+    choice = VariantChoice(options, region)
     placements = [place_model(model, genotypes, options, choice) for model in models]
     if (quality := QualityFilter.of(options)) != QualityFilter(0, 0, 1, 0):
         present = _any_present(placements, genotypes)
@@ -104,3 +116,19 @@ def ancestry_for(
                     not options.no_phase_check,
                 )
     return genotypes, ancestry
+
+
+def apol1_for(options: Apol1Options, genotypes: Genotypes, use_n264k: bool) -> pd.DataFrame:
+    """APOL1's columns for the genotypes' people, from their own file or the one given for these sites."""
+    if not options.has_apol1_file:
+        return apol1_genotypes(genotypes, options.build, use_n264k)
+    typed = join_files(open_files(options.apol1_pfile, options.apol1_bfile, options.apol1_vcf, [22], "--apol1-"))
+    rows = require_rows(genotypes.people, typed.people, typed.sources[0].file.path)
+    if (rows < 0).any():
+        journal.warn(f"{(rows < 0).sum():,} people are not in the APOL1 file, so their status is NA.")
+    found = apol1_genotypes(typed.take_people(rows[rows >= 0]), None, use_n264k)
+    return found.set_axis(np.flatnonzero(rows >= 0)).reindex(genotypes.people.index)
+
+
+def trainers_of(weights: list[str]) -> list[Path]:
+    return [path for pattern in weights for path in training_people_files(pattern)]

@@ -1,20 +1,17 @@
 """The .design file: packed haplotype dosages, then a zip of Arrow tables and facts, then where the zip starts."""
 
-import io
-import json
 import mmap
 import struct
-import zipfile
 import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError
+from admixprs.formats.archive import archive_bytes, damage_named, read_archive
 from admixprs.formats.packed_haplotypes import FRACTIONAL, PackedHaplotypes
 from admixprs.formats.streams import input_path
 from admixprs.formats.tracts import AncestryCalls, Tracts
@@ -46,17 +43,8 @@ class DesignWriter:
             changes = {"position": found.positions, "haplotype": found.haplotypes, "code": found.codes}
             tables[f"tracts{chrom}"] = pd.DataFrame(changes)
             tables[f"lengths{chrom}"] = pd.DataFrame(found.lengths, columns=facts["ancestries"])
-        archive = io.BytesIO()
-        with zipfile.ZipFile(archive, "w") as members:
-            members.writestr(zipfile.ZipInfo("facts.json"), json.dumps(facts | {"chromosomes": list(map(int, tracts))}))
-            for name, frame in tables.items():
-                table, sink = pa.Table.from_pandas(frame, preserve_index=False), io.BytesIO()
-                table = table.replace_schema_metadata()
-                with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as out:
-                    out.write_table(table)
-                members.writestr(zipfile.ZipInfo(name + ".arrow"), sink.getvalue())
-        start = self._file.tell()
-        self._file.write(archive.getvalue() + _END.pack(start, self._checksum, _MAGIC))
+        start, archive = self._file.tell(), archive_bytes(facts | {"chromosomes": list(map(int, tracts))}, tables)
+        self._file.write(archive + _END.pack(start, self._checksum, _MAGIC))
 
 
 class DesignFile:
@@ -71,17 +59,8 @@ class DesignFile:
             if (version := _START.unpack(start)[1]) != VERSION:
                 raise InputError(f"{path} has design format {version}. Upgrade admixprs to read it.")
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            try:
+            with damage_named(self.path, "lanc-design"):
                 self._load(file, mapping)
-            except (
-                ValueError,
-                KeyError,
-                struct.error,
-                zipfile.BadZipFile,
-                NotImplementedError,
-                RuntimeError,
-            ):
-                raise InputError(f"{path} is truncated or damaged. Copy it again, or rerun lanc-design.") from None
 
     def _load(self, file: BinaryIO, mapping: mmap.mmap) -> None:
         zip_start, checksum, magic = _END.unpack(mapping[-_END.size :])
@@ -92,21 +71,16 @@ class DesignFile:
             actual = zlib.crc32(piece, actual)
         if actual != checksum:
             raise ValueError
-        members = zipfile.ZipFile(io.BytesIO(mapping[zip_start : -_END.size]))
-
-        def table(name: str) -> pd.DataFrame:
-            return pa.ipc.open_file(members.read(name + ".arrow")).read_pandas()
-
-        self.facts = json.loads(members.read("facts.json"))
-        self.people, variants = table("people"), table("variants")
+        self.facts, tables = read_archive(mapping[zip_start : -_END.size])
+        self.people, variants = tables["people"], tables["variants"]
         kinds = np.array(variants.pop("kind"))
         self.variants = variants.assign(record=np.arange(len(variants), dtype=np.int32), allele=np.int16(1))
         self.has_dosages = bool((kinds == FRACTIONAL).any())
         self._packed = PackedHaplotypes(mapping, _START.size, kinds, 2 * len(self.people))
         tracts = {}
         for chrom in self.facts["chromosomes"]:
-            positions, haplotypes, codes = (np.array(column) for _, column in table(f"tracts{chrom}").items())
-            tracts[chrom] = Tracts(positions, haplotypes, codes, np.array(table(f"lengths{chrom}")))
+            positions, haplotypes, codes = (np.array(column) for _, column in tables[f"tracts{chrom}"].items())
+            tracts[chrom] = Tracts(positions, haplotypes, codes, np.array(tables[f"lengths{chrom}"]))
         self.ancestry = AncestryCalls(self.path, self.people, self.facts["ancestries"], tracts)
 
     def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:

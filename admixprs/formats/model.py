@@ -58,6 +58,17 @@ class Model:
     unscorable: dict[str, Array] = field(default_factory=dict)  # reason to mask of variants
     facts: dict[str, str] = field(default_factory=dict)
 
+    def take(self, rows: Array, variants: pd.DataFrame) -> "Model":
+        """These rows, which `variants` now describes."""
+        terms = self.ancestry
+        if terms:
+            own = terms.windows
+            windows = own and WindowTerms(own.bounds, own.weights, own.window_of[rows], own.slopes[rows])
+            weights = None if terms.weights is None else terms.weights[rows]
+            terms = AncestryTerms(terms.names, terms.fractions, terms.frequencies[rows], weights, windows)
+        extras = None if self.genotype_terms is None else self.genotype_terms[rows]
+        return Model(self.names, variants, self.weights[rows], self.frequencies[rows], terms, extras)
+
     def weight_sizes(self, rows: slice) -> Array:
         """(variants, scores): how much each variant weighs, whatever its sign or form."""
         sizes = np.abs(self.weights[rows])

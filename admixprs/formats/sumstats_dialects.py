@@ -1,6 +1,6 @@
 """Which column of a GWAS file plays which role, told from its header."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.tables import Table, plain_name
@@ -72,11 +72,13 @@ def looks_like_header(names: list[str], by_hand: Mapping[str, str]) -> bool:
     return len(known.intersection(names)) >= 2
 
 
-def parse_columns_by_hand(words: Sequence[str], flag: str) -> dict[str, str]:
+def parse_columns_by_hand(
+    words: Sequence[str], flag: str, roles: Collection[str] = tuple(USUAL_NAMES)
+) -> dict[str, str]:
     pairs = [word.partition("=") for word in words]
     for role, _, column in pairs:
-        if role not in USUAL_NAMES or not column:
-            raise UsageError(f"{flag} takes ROLE=COLUMN, not '{role}'. Roles: {', '.join(USUAL_NAMES)}.")
+        if role not in roles or not column:
+            raise UsageError(f"{flag} takes ROLE=COLUMN, not '{role}'. Roles: {', '.join(roles)}.")
     return {role: column for role, _, column in pairs}
 
 

@@ -1,6 +1,7 @@
 """Tab-separated output. Numbers are printed as C's %g prints them, in a kernel, since millions are written."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -139,3 +140,7 @@ def write_table(
         file.write(header_bytes(series) if header else b"")
         for rows in ordered_map(chunk, range(0, len(next(iter(series.values()))), step)):
             file.write(rows)
+
+
+def safe_file_name(name: str) -> str:
+    return re.sub(r"[^\w.+-]", "_", name)[:100]

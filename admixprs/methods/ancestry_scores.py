@@ -140,10 +140,7 @@ def window_scores(placement: Placement, genotypes: Genotypes, ancestry: LocalAnc
     model, terms = placement.model, _terms(placement)
     windows = terms.windows
     assert windows is not None
-    bounds = windows.bounds.copy()
-    for end in (1, 2):
-        bounds[:, end] = placement.target_positions(genotypes, bounds[:, 0], bounds[:, end])
-    bounds[:, 2] = np.maximum(bounds[:, 1], bounds[:, 2])
+    bounds = placement.window_bounds(genotypes)
     weights, parts = (
         np.hstack([model.weights, windows.slopes]),
         list(_present_and_absent(placement, genotypes)),

@@ -19,8 +19,10 @@ from admixprs.runtime.jit import vector_kernel
 from admixprs.runtime.journal import journal
 from admixprs.solvers.logistic import LogisticFit, fit_logistic
 
-_MAX_STEPS, _SMALL_STEP, _SMALL_COUPLING, _LARGEST_CHANGE = 12, 5e-3, 1e-3, 8
-_CERTAIN = 14  # log odds
+_MAX_STEPS, _SMALL_STEP, _LARGEST_STEP, _LARGEST_CHANGE = 25, 5e-3, 1.5, 8
+_SMALL_COUPLING, _FIRTH_COUPLING = 3e-3, 1e-2
+_NOTABLE_Z = 2.4  # the quick Firth fit is within 1% of a standard error; from here on it is made exact
+CERTAIN = 14  # log odds
 
 
 @dataclass
@@ -40,18 +42,31 @@ class NullFit:
         return fit_logistic(x, self.y[rows], start, firth=True), True
 
 
+def fit_without_certain(basis: Array, y: Array) -> tuple[LogisticFit, Array, Array]:
+    """People whose status the covariates foretell (a site with no cases) carry no information about anything else.
+
+    Returns the fit to the others, the mask of those set aside, and the others' basis.
+    """
+    fit = fit_logistic(basis, y)
+    certain = (np.abs(basis @ fit.coefficients) > CERTAIN) & (not fit.converged)
+    if not certain.any():
+        return fit, certain, basis
+    basis = orthonormal(basis[~certain])
+    return (
+        fit_logistic(basis, y[~certain]) if basis.size else LogisticFit(np.empty(0), np.empty((0, 0)), 0, False),
+        certain,
+        basis,
+    )
+
+
 def fit_null(basis: Array, trait: Trait) -> NullFit:
-    """People whose status the covariates foretell (a site with no cases) carry no information, and are set aside."""
     people = np.flatnonzero(~np.isnan(trait.values))
-    fit = fit_logistic(own := orthonormal(basis[people]), trait.values[people])
-    if not fit.converged:
-        certain = np.abs(own @ fit.coefficients) > _CERTAIN
-        people = people[~certain]
-        if len(people) <= basis.shape[1] + 1:
-            raise InputError(f"The covariates separate the cases of {trait.name} from its controls. Leave some out.")
+    fit, certain, own = fit_without_certain(orthonormal(basis[people]), trait.values[people])
+    if len(own) <= basis.shape[1] + 1:
+        raise InputError(f"The covariates separate the cases of {trait.name} from its controls. Leave some out.")
+    if certain.any():
         journal.warn(f"The covariates alone decide {trait.name} for {certain.sum():,} people, who are left out of it.")
-        fit = fit_logistic(own := orthonormal(basis[people]), trait.values[people])
-    return NullFit(people, own, trait.values[people], fit.coefficients)
+    return NullFit(people[~certain], own, trait.values[people[~certain]], fit.coefficients)
 
 
 @vector_kernel
@@ -69,11 +84,16 @@ def _subtract(out: Array, basis: Array, coefficients: Array) -> None:
 
 @vector_kernel
 def _errors(
-    calls: Array, variant: Array, beta: float, change: Array, odds: Array, y: Array, errors: Array, weighted: Array
-) -> tuple[float, float, float, bool]:
-    """The log likelihood's first three derivatives in beta, and whether the change in log odds stayed small."""
-    one, slope = np.float32(1), np.float32(beta)
-    score, curvature, skew, wild = np.float32(0), np.float32(0), np.float32(0), False
+    calls: Array, variant: Array, beta: float, firth: float, change: Array, null: Array, work: Array
+) -> tuple[float, float, float, float, bool]:
+    """Sums for Newton's step in beta, and whether the change in log odds stayed small.
+
+    `null` has the null fit's odds, y and leverages over weights. `firth` is beta's variance, or 0 for no penalty.
+    `work` receives each person's error and weighted variant.
+    """
+    odds, y, leverages, errors, weighted = null[0], null[1], null[2], work[0], work[1]
+    one, slope, variance, half = np.float32(1), np.float32(beta), np.float32(firth), np.float32(0.5 * (firth > 0))
+    score, curvature, skew, peak, wild = np.float32(0), np.float32(0), np.float32(0), np.float32(0), False
     for person in range(len(variant)):
         value = variant[person]
         delta = slope * value - change[person]
@@ -87,11 +107,13 @@ def _errors(
         own_odds = odds[person] * grown + odds[person]
         rest = one / (one + own_odds)
         risk, called = own_odds * rest, np.float32(calls[person] >= 0)
-        errors[person], weighted[person] = called * (y[person] - risk), called * risk * rest * value
-        score += errors[person] * value
-        curvature += weighted[person] * value
-        skew += weighted[person] * value * value * (rest - risk)
-    return float(score), float(curvature), float(skew), wild
+        weight = called * risk * rest
+        square, tilt = weight * value * value, rest - risk
+        error = called * (y[person] - risk) + half * tilt * (weight * leverages[person] + square * variance)
+        errors[person], weighted[person] = error, weight * value
+        score, curvature = score + error * value, curvature + square
+        skew, peak = skew + square * value * tilt, peak + square * square
+    return float(score), float(curvature), float(skew), float(peak), wild
 
 
 @vector_kernel
@@ -104,27 +126,32 @@ def _two_products(basis: Array, first: Array, second: Array, out: Array) -> None
 
 
 @vector_kernel
-def _fit_each(centred: Array, calls: Array, along: Array, starts: Array, basis: Array, odds: Array, y: Array) -> Array:
+def _fit_each(
+    centred: Array, calls: Array, along: Array, starts: Array, firth: Array, basis: Array, null: Array
+) -> Array:
     """(2, variants): beta and its error, NaN where the quick fit fails or `starts` is NaN."""
     out, people = np.full((2, len(calls)), np.nan), calls.shape[1]
-    change, errors, weighted = np.empty(people, np.float32), np.empty(people, np.float32), np.empty(people, np.float32)
-    products = np.empty((2, len(basis)))
+    change, work, products = np.empty(people, np.float32), np.empty((2, people), np.float32), np.empty((2, len(basis)))
     for row in np.flatnonzero(np.isfinite(starts)):
-        variant, beta = centred[row], starts[row]
+        variant, beta, variance = centred[row], starts[row], 1e-9 * firth[row]
         _subtract(variant, basis, along[row])
         change[:] = 0
         for _ in range(_MAX_STEPS):
-            score, curvature, skew, wild = _errors(calls[row], variant, beta, change, odds, y, errors, weighted)
-            _two_products(basis, errors, weighted, products)
+            score, curvature, skew, peak, wild = _errors(calls[row], variant, beta, variance, change, null, work)
+            _two_products(basis, work[0], work[1], products)
             gradient, coupling = products[0], products[1]
             coupled = (coupling * coupling).sum()
-            if wild or not coupled < _SMALL_COUPLING * curvature:
+            if wild or not coupled < (_FIRTH_COUPLING if firth[row] else _SMALL_COUPLING) * curvature:
                 break
-            step = (score - (coupling * gradient).sum()) / (curvature - coupled)
+            information = slope = curvature - coupled
+            if firth[row]:
+                score, variance = score + skew / 2 * (1 / information - variance), 1 / information
+                slope += peak * variance
+            step = min(max((score - (coupling * gradient).sum()) / slope, -_LARGEST_STEP), _LARGEST_STEP)
             steps = gradient - coupling * step
             beta += step
-            if step * step * curvature + (steps * steps).sum() < _SMALL_STEP**2:
-                out[0, row], out[1, row] = beta, 1 / np.sqrt(curvature - coupled + skew * step)
+            if step * step * curvature + (steps * steps).sum() < _SMALL_STEP**2 / (1 + 24 * firth[row]):
+                out[0, row], out[1, row] = beta, 1 / np.sqrt(information + skew * step)
                 break
             _subtract(change, basis, steps)
     return out
@@ -155,9 +182,8 @@ class LogisticTests:
         weights = risk * (1 - risk)
         whitened = np.linalg.solve(np.linalg.cholesky((null.basis.T * weights) @ null.basis), null.basis.T)
         self._columns = Columns(np.vstack([whitened * weights, null.y - risk]))
-        self._basis, self._odds, self._weights, self._y = (
-            np.ascontiguousarray(values, np.float32) for values in (whitened, np.exp(log_odds), weights, null.y)
-        )
+        self._basis, self._weights = np.ascontiguousarray(whitened, np.float32), weights.astype(np.float32)
+        self._per_person = np.array([np.exp(log_odds), null.y, (whitened**2).sum(axis=0)], np.float32)
 
     def __call__(self, calls: Array, sums: Array) -> Associations:
         if len(self._null.people) < calls.shape[1]:
@@ -165,7 +191,7 @@ class LogisticTests:
             sums = call_sums(calls)
         called, total, squares = sums.T
         means = total / np.maximum(called, 1)
-        centred, (spread, cases, case_copies) = _centre(calls, means, self._weights, self._y)
+        centred, (spread, cases, case_copies) = _centre(calls, means, self._weights, self._per_person[1])
         products = self._columns.times(centred)
         along = np.ascontiguousarray(products[:, :-1])
         information = spread - (along * along).sum(axis=1)
@@ -175,15 +201,15 @@ class LogisticTests:
         # An allele seen in cases only, or in controls only, has no finite estimate.
         copies = np.array([case_copies, total - case_copies, 2 * cases - case_copies])
         separated = np.minimum(copies.min(axis=0), 2 * (called - cases) - copies[1]) < 1e-4
-        starts = np.where((error > 0) | separated, np.nan, products[:, -1] / np.maximum(information, 1e-300))
-        beta, se = _fit_each(centred, calls, along, starts, self._basis, self._odds, self._y)
-        firth = np.zeros(len(calls), bool)
-        for row in np.flatnonzero(np.isnan(beta) & (error == 0)):
+        starts = np.clip(products[:, -1] / np.maximum(information, 1e-300), -_LARGEST_STEP, _LARGEST_STEP)
+        starts[error > 0], firth = np.nan, separated & (error == 0)
+        beta, se = _fit_each(centred, calls, along, starts, firth, self._basis, self._per_person)
+        for row in np.flatnonzero((np.isnan(beta) & (error == 0)) | (firth & (np.abs(beta) > _NOTABLE_Z * se))):
             people = slice(None) if called[row] == calls.shape[1] else np.flatnonzero(calls[row] >= 0)
             fit, firth[row] = self._null.refit(calls[row, people][None], people, separated[row])
             if fit.converged:
                 beta[row], se[row] = fit.coefficients[-1], fit.errors[-1]
             else:
-                error[row] = NOT_CONVERGED
+                beta[row], se[row], error[row] = np.nan, np.nan, NOT_CONVERGED
         df = np.full(len(calls), np.inf)
         return Associations(*np.array([beta, se, df, error, called, total, firth])[:, None])

@@ -27,6 +27,8 @@ class Placement:
     frequencies: Array  # of the effect allele, for missing calls; NaN to take the cohort's
     chromosomes: Sequence[int] = ()  # those of --chr
     left_out: dict[str, Array] = field(default_factory=dict)  # further reasons for which a variant is not read
+    # How each variant's expected dosage moves with the PCs (variants, PCs), and the people's PCs.
+    drift: tuple[Array, Array] | None = None
 
     @property
     def present(self) -> Array:
@@ -52,6 +54,13 @@ class Placement:
         near = np.minimum(np.searchsorted(sort_keys(own_chrom, own_pos), sort_keys(chrom, pos)), len(rows) - 1)
         near -= own_chrom[near] != chrom
         return np.maximum(pos + shifts[near] * (own_chrom[near] == chrom), 0)
+
+    def window_bounds(self, genotypes: Genotypes) -> Array:
+        """The model's windows on the genotypes' build."""
+        assert self.model.ancestry is not None and self.model.ancestry.windows is not None
+        chrom, *ends = self.model.ancestry.windows.bounds.T
+        first, last = (self.target_positions(genotypes, chrom, pos) for pos in ends)
+        return np.column_stack([chrom, first, np.maximum(first, last)])
 
     def weight_shares(self) -> Array:
         """For each score, the share of its absolute weight that is matched."""

@@ -83,7 +83,7 @@ def plain_scores(placements: Sequence[Placement], genotypes: Genotypes) -> list[
         if at_missing is not None:
             copies, alleles = allele_counts(calls, sums, genotypes.haploid_people(block))
             cohort = np.where(alleles > 0, copies / np.maximum(alleles, 1), np.nan)
-        extras = []
+        extras: list[tuple[int | slice, Array]] = []
         for one in laid:
             part = slice(*np.searchsorted(one.places, (block.start, block.stop)))
             rows, places, turned = one.rows[part], one.places[part] - block.start, one.reversed[part]
@@ -96,6 +96,9 @@ def plain_scores(placements: Sequence[Placement], genotypes: Genotypes) -> list[
                 frequency = one.placement.frequencies[rows]
                 frequency = np.nan_to_num(np.where(np.isnan(frequency), np.abs(turned - cohort[places]), frequency))
                 _accumulate(at_missing[:, one.columns], places, own * 2 * (frequency - turned)[:, None])
+                if one.placement.drift:
+                    slopes, pcs = one.placement.drift
+                    extras.append((one.columns, _drifted(calls, places, slopes[rows], pcs, own)))
             if model.genotype_terms is not None:
                 constants[one.columns] += model.genotype_terms[rows, 0].sum()
                 own_calls, expected = calls[places], 2 * frequency * (1 - frequency)
@@ -112,7 +115,25 @@ def plain_scores(placements: Sequence[Placement], genotypes: Genotypes) -> list[
         totals += scores
         constants += more
     totals += constants
+    for one in laid:
+        if one.placement.drift:
+            (slopes, pcs), absent = one.placement.drift, one.placement.absent
+            totals[:, one.columns] += pcs @ (slopes[absent].T @ one.placement.model.weights[absent])
     return [totals[:, one.columns] for one in laid]
+
+
+@kernel
+def _drifted(calls: Array, places: Array, slopes: Array, pcs: Array, weights: Array) -> Array:
+    """(people, scores): what missing calls add for each person's ancestry, beyond the mean dosage."""
+    out = np.zeros((calls.shape[1], weights.shape[1]))
+    for row, place in enumerate(places):
+        for person in np.flatnonzero(calls[place] < 0):
+            shift = 0.0
+            for column in range(pcs.shape[1]):
+                shift += slopes[row, column] * pcs[person, column]
+            for score in range(weights.shape[1]):
+                out[person, score] += shift * weights[row, score]
+    return out
 
 
 @kernel

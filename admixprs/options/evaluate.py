@@ -1,15 +1,39 @@
 from dataclasses import dataclass
 
 from admixprs.options import shared
-from admixprs.options.declare import option
+from admixprs.options.declare import Options, option
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(shared.PhenotypeOptions, shared.PeopleOptions, shared.RunOptions):
-    """Measure the accuracy of scores: R2, or AUC for a binary trait.
+class GroupOptions(Options):
+    """Groups"""
 
-    Writes OUT.metrics.tsv.
+    group: str | None = option(
+        None, "COLUMN", "Also evaluate by this column of --group-file, --pheno, --covar or --scores."
+    )
+    group_file: str | None = option(None, "FILE", "Table with the --group or --ancestry column.")
+    lanc: list[str] = option([], "FILE...", "Local ancestry calls, for fifths of global ancestry.")
+    lanc_names: list[str] = option([], "LIST...", "Names of codes 0, 1, ... where the file has none.")
+    ancestry_q: list[str] = option([], "FILE...", "...or RFMix .Q or FLARE global files, which are averaged.")
+    ancestry: str | None = option(None, "NAME", "The ancestry to cut into fifths, or a column that holds its fraction.")
+
+
+@dataclass(kw_only=True)
+class EvaluateOptions(shared.PhenotypeOptions, GroupOptions, shared.PeopleOptions, shared.RunOptions):
+    """Measure and compare the accuracy of scores.
+
+    Writes OUT.metrics.tsv, OUT.report.html and the report's figures.
     """
 
-    scores: list[str] = option([], "FILE...", "Tables of scores, such as .sscore files.")
-    score_name: list[str] = option([], "LIST...", "Score columns. Default: those ending in _SUM, else all.")
+    scores: list[str] = option([], "FILE...", "Tables of scores: ours, PLINK's, pgsc_calc's or plain.")
+    score_name: list[str] = option([], "LIST...", "Score columns. Default: those ending in _SUM, _Z or _GPS, else all.")
+    meta: list[str] = option([], "FILE...", "Pool these cohorts' .metrics.tsv files instead.")
+    top: list[float] = option(
+        [20, 10, 5, 2, 1], "LIST...", "Tails to set against the rest, in percent.", low=1e-3, high=50
+    )
+    prevalence: list[str] = option(
+        [], "LIST...", "Of the disease, such as 0.1 or AFR=0.16,EUR=0.12. Default: the sample's."
+    )
+    bootstrap: int = option(1000, "N", "Resamples for the intervals of incremental R2.", low=100, high=20_000)
+    allow_training: bool = option(False, None, "Evaluate though some of the people trained a model.")
+    no_report: bool = option(False, None, "Write the table only.")

@@ -12,7 +12,7 @@ class GaudiFitOptions(
     shared.QualityOptions,
     shared.ClumpOptions,
     shared.PathOptions,
-    shared.NestingOptions,
+    shared.FitOptions,
     shared.StudyOptions,
 ):
     """Fit GAUDI's fused lasso: a weight per variant and ancestry.

@@ -95,7 +95,16 @@ class SumstatsOptions(MatchOptions):
 
 
 @dataclass(kw_only=True)
-class WeightsOptions(GenotypeOptions, MatchOptions, QualityOptions):
+class BuildOptions(Options):
+    """Genotypes"""
+
+    build: str | None = option(
+        None, "BUILD", "GRCh37 or GRCh38, for APOL1. Default: told from its sites.", choices=("GRCh37", "GRCh38")
+    )
+
+
+@dataclass(kw_only=True)
+class WeightsOptions(GenotypeOptions, BuildOptions, MatchOptions, QualityOptions):
     """Weights"""
 
     weights: list[str] = option([], "FILE...", ".model, PGS Catalog, PRS-CS or GWAS files, or plain tables.")
@@ -133,9 +142,10 @@ class StudyOptions(PhenotypeOptions, KinshipOptions, RunOptions):
 
 
 @dataclass(kw_only=True)
-class NestingOptions(Options):
+class FitOptions(Options):
     """Cross-validation"""
 
+    plot: bool = option(False, None, "Draw the cross-validation surface, and any ancestry-specific effects.")
     outer_folds: int | None = option(None, "N", "Also give the fully nested estimate of R2.", low=2, high=100)
 
 
@@ -159,15 +169,6 @@ class ReferenceOptions(Options):
 
 
 @dataclass(kw_only=True)
-class BuildOptions(Options):
-    """Genotypes"""
-
-    build: str | None = option(
-        None, "BUILD", "GRCh37 or GRCh38, for APOL1. Default: told from its sites.", choices=("GRCh37", "GRCh38")
-    )
-
-
-@dataclass(kw_only=True)
 class PopulationOptions(
     GenotypeOptions,
     BuildOptions,
@@ -176,7 +177,7 @@ class PopulationOptions(
     QualityOptions,
     ClumpOptions,
     ReferenceOptions,
-    NestingOptions,
+    FitOptions,
     StudyOptions,
 ):
     """External results"""
@@ -186,3 +187,22 @@ class PopulationOptions(
     weights: list[str] = option([], "NAME=FILE...", "Ready-made weights, such as PRS-CS's, in place of a GWAS.")
     allow_overlap: bool = option(False, None, "Go on though a GWAS includes these people. cv_r2 is then NA.")
     exclude_region: list[str] = option([], "LIST...", "Leave out APOL1, or CHR:START-END.")
+
+
+@dataclass(kw_only=True)
+class Apol1Options(BuildOptions):
+    """APOL1"""
+
+    apol1: bool = option(False, None, "Call APOL1 risk genotypes, and leave the region out of the sum.")
+    apol1_vcf: list[str] = option([], "FILE...", "Take the APOL1 sites from this VCF.")
+    apol1_pfile: str | None = option(None, "PREFIX", "...or from these PLINK 2 files.")
+    apol1_bfile: str | None = option(None, "PREFIX", "...or from these PLINK 1 files.")
+    n264k: bool = option(False, None, "Let N264K cancel the G2 on its haplotype.")
+
+    @property
+    def has_apol1_file(self) -> bool:
+        return bool(self.apol1_vcf or self.apol1_pfile or self.apol1_bfile)
+
+    @property
+    def wants_apol1(self) -> bool:
+        return self.apol1 or self.n264k or self.has_apol1_file

@@ -1,15 +1,22 @@
 """The look that all figures share."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
+
+from admixprs.arrays import Array
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 MARKERS = "os^Dv<>PX*"
 GREY = "#777777"
 
+warnings.filterwarnings("ignore", "Glyph .* missing from font")
 matplotlib.rcParams.update(
     {
         "axes.spines.top": False,
@@ -24,6 +31,12 @@ matplotlib.rcParams.update(
 )
 
 
+def short(name: str) -> str:
+    """For a label. Matplotlib hides one that starts with an underscore."""
+    name = name if len(name) <= 32 else name[:20] + "\N{HORIZONTAL ELLIPSIS}" + name[-11:]
+    return " " * name.startswith("_") + name
+
+
 def look(place: int) -> dict[str, Any]:
     return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}
 
@@ -34,3 +47,21 @@ def new_figure(
     """The figure and a flat array of its axes."""
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **layout).ravel()
+
+
+def draw_densities(axis: Any, samples: Mapping[str, Array]) -> None:
+    """Smoothed histograms on one range."""
+    samples = {name: values[np.isfinite(values)] for name, values in samples.items()}
+    everything = np.concatenate([np.zeros(0), *samples.values()])
+    low, high = np.quantile(everything, [0.001, 0.999]) if len(everything) else (0, 1)
+    margin = 0.1 * (high - low) or 1
+    edges = np.linspace(low - margin, high + margin, 241)
+    for place, (name, values) in enumerate(samples.items()):
+        if len(values):
+            step = edges[1] - edges[0]
+            width = np.clip(values.std() * len(values) ** -0.2 / step, 1.5, 30)
+            density = gaussian_filter1d(np.histogram(values, edges)[0] / len(values) / step, width, mode="constant")
+            axis.plot(
+                edges[:-1] + step / 2, density, label=name, markevery=[density.argmax()], markersize=5, **look(place)
+            )
+    axis.set(ylabel="Density", yticks=[], ylim=(0, None))

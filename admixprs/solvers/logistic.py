@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from admixprs.arrays import Array
 
-_MAX_ITERATIONS, _TOLERANCE, _LARGEST_STEP = 60, 1e-7, 4.0
+_MAX_ITERATIONS, _TOLERANCE, _LARGEST_STEP = 60, 1e-6, 4.0
+_PEOPLE_IN_CACHE = 4096
 _SEPARATED_ERROR = 1e3  # in log odds
 
 
@@ -28,14 +28,13 @@ def fit_logistic(x: Array, y: Array, start: Array | None = None, firth: bool = F
     coefficients = np.zeros(x.shape[1]) if start is None else start.copy()
     log_odds, converged = x @ coefficients, False
     for _ in range(_MAX_ITERATIONS * (1 + 4 * firth)):
-        risk = expit(log_odds)
+        risk = 0.5 + np.tanh(log_odds / 2) / 2  # NumPy's tanh is vectorised, and SciPy's expit is not
         weights, errors = risk * (1 - risk), y - risk
-        weighted = x.T * weights
-        covariance = _inverse(weighted @ x)
+        covariance = _inverse(_weighted_gram(x, weights))
         step = covariance @ (errors @ x)
         if firth:  # each person counts 1 + leverage times in the step, which keeps it from overshooting
-            leverage = np.einsum("ij,ij->j", covariance @ weighted, x.T)
-            step = _inverse((weighted * (1 + leverage)) @ x) @ ((errors + leverage * (0.5 - risk)) @ x)
+            leverage = np.einsum("ij,ij->i", x @ covariance, x) * weights
+            step = _inverse(_weighted_gram(x, weights * (1 + leverage))) @ ((errors + leverage * (0.5 - risk)) @ x)
         change = x @ step
         largest = np.abs(change).max()
         shrink = min(1, _LARGEST_STEP / largest) if largest else 1
@@ -44,10 +43,14 @@ def fit_logistic(x: Array, y: Array, start: Array | None = None, firth: bool = F
         if converged := largest < _TOLERANCE:
             break
     typical_errors = np.sqrt(np.abs(np.diag(covariance)) * np.einsum("ij,ij->j", x, x) / len(y))
-    log_likelihood = float(y @ log_odds - np.logaddexp(0, log_odds).sum())
-    return LogisticFit(
-        coefficients, covariance, log_likelihood, bool(converged and typical_errors.max() < _SEPARATED_ERROR)
-    )
+    log_likelihood = float(y @ log_odds - (np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))).sum())
+    is_finite = converged and typical_errors.max() < _SEPARATED_ERROR and np.diag(covariance).min() > 0
+    return LogisticFit(coefficients, covariance, log_likelihood, bool(is_finite))
+
+
+def _weighted_gram(x: Array, weights: Array) -> Array:
+    pieces = (slice(start, start + _PEOPLE_IN_CACHE) for start in range(0, len(x), _PEOPLE_IN_CACHE))
+    return np.sum([(x[rows].T * weights[rows]) @ x[rows] for rows in pieces], axis=0)
 
 
 def _inverse(information: Array) -> Array:

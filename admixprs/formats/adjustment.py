@@ -1,0 +1,98 @@
+"""The .adjust file: all that later batches need of the reference. It holds nothing about any individual."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.errors import InputError
+from admixprs.formats.archive import archive_bytes, damage_named, read_archive
+from admixprs.formats.model import AncestryTerms, Model, WindowTerms
+from admixprs.formats.streams import input_path
+
+VERSION_KEY, VERSION = "admixprs_adjust_version", 1
+
+
+@dataclass
+class Projection:
+    variants: pd.DataFrame  # the columns of `identify_variants`
+    frequencies: Array
+    loadings: Array  # (variants, PCs), orthonormal
+    stretch: Array  # (PCs,): undoes the shrinkage of people who are not in the reference
+    largest_spread: float  # of the reference's mean squared standardised genotypes
+
+
+@dataclass
+class Calibration:
+    """Each score's mean and variance as functions of the PCs, which are first centred and scaled."""
+
+    names: list[str]
+    centre: Array
+    scale: Array
+    means: Array  # (scores, 1 + PCs)
+    variances: Array  # (scores, 1 + PCs)
+    is_log_variance: bool
+    farthest: float  # the reference's largest Mahalanobis distance from its centre
+    whitening: Array  # (PCs, PCs), for that distance
+
+
+@dataclass
+class Groups:
+    names: list[str]
+    centres: Array  # (groups, PCs)
+    covariances: Array  # (groups, PCs, PCs)
+
+
+@dataclass
+class Adjustment:
+    calibration: Calibration
+    groups: Groups | None
+    projection: Projection | None  # None if made from tables
+    models: list[Model]
+    drifts: list[Array]  # for each model, (variants, PCs): how the expected dosage moves with the PCs
+    apol1: bool = False
+    n264k: bool = False
+
+
+_KINDS = {
+    kind.__name__: kind for kind in (Projection, Calibration, Groups, Adjustment, Model, AncestryTerms, WindowTerms)
+}
+
+
+def write_adjustment(path: Path, adjustment: Adjustment) -> None:
+    members: dict[str, Any] = {}
+
+    def described(value: Any, name: str) -> Any:
+        if dataclasses.is_dataclass(value):
+            fields = {key: described(item, f"{name}.{key}") for key, item in vars(value).items()}
+            return {"kind": type(value).__name__, "fields": fields}
+        if isinstance(value, list):
+            return [described(item, f"{name}.{place}") for place, item in enumerate(value)]
+        if getattr(value, "ndim", 0):
+            members[name] = value
+            return {"member": name}
+        return {"mapping": value} if isinstance(value, dict) else value
+
+    facts = {VERSION_KEY: VERSION, "adjustment": described(adjustment, "adjustment")}
+    path.write_bytes(archive_bytes(facts, members))
+
+
+def read_adjustment(path: str) -> Adjustment:
+    with damage_named(input_path(path), "ancestry-adjust"):
+        facts, members = read_archive(Path(path).read_bytes())
+        if facts[VERSION_KEY] != VERSION:
+            raise InputError(f"{path} has adjust format {facts[VERSION_KEY]}. Upgrade admixprs to read it.")
+
+        def restored(value: Any) -> Any:
+            if isinstance(value, list):
+                return [restored(item) for item in value]
+            if not isinstance(value, dict):
+                return value
+            if "kind" in value:
+                return _KINDS[value["kind"]](**{key: restored(item) for key, item in value["fields"].items()})
+            return members[value["member"]] if "member" in value else value["mapping"]
+
+        return restored(facts["adjustment"])

@@ -1,0 +1,1 @@
+"""The accuracy of scores: arrays in, estimates with intervals out."""

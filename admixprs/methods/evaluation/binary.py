@@ -1,0 +1,215 @@
+"""The accuracy of scores for a binary trait in one group of people."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from admixprs.arrays import Array
+from admixprs.cohort.phenotypes import orthonormal
+from admixprs.methods.evaluation.continuous import quantile_bins
+from admixprs.methods.evaluation.estimates import (
+    MIN_EVENTS,
+    Z95,
+    Estimate,
+    normal_estimate,
+    predictive_values,
+    proportion,
+)
+from admixprs.methods.logistic_association import CERTAIN, fit_without_certain
+from admixprs.methods.p_values import logp_of_chi2
+from admixprs.methods.roc import placements
+from admixprs.solvers.logistic import LogisticFit, fit_logistic
+
+_MIDDLE, _SEPARATED = 2, "the score or the covariates separate cases from controls"
+Placements = tuple[Array, Array]
+
+
+def tail_name(percent: float) -> str:
+    return f"TOP{percent:g}"
+
+
+def _delong_error(cases: Array, controls: Array) -> float:
+    return math.sqrt(cases.var(ddof=1) / len(cases) + controls.var(ddof=1) / len(controls))
+
+
+def auc_estimate(metric: str, own: Placements) -> Estimate:
+    auc, se = own[0].mean(), _delong_error(*own)
+    estimate = normal_estimate(metric + "_DIFFERENCE", auc, se, 0.5)
+    on_logit = se / (auc * (1 - auc)) if se else math.nan
+    return Estimate(metric, auc, max(estimate.low, 0), min(estimate.high, 1), estimate.logp, on_logit)
+
+
+def auc_difference(metric: str, first: Placements, second: Placements) -> Estimate:
+    cases, controls = first[0] - second[0], first[1] - second[1]
+    return normal_estimate(metric + "_DIFFERENCE", cases.mean(), _delong_error(cases, controls))
+
+
+@dataclass
+class BinaryResults:
+    estimates: list[Estimate]
+    placements: dict[str, Placements]  # by the metric
+    risk: Array | None  # fitted, with the covariates
+
+
+class BinaryGroup:
+    def __init__(self, y: Array, basis: Array, prevalence: float | None) -> None:
+        self.y, self._whole_basis, self._prevalence = y, basis, prevalence
+        self._null, self._certain, self._basis = fit_without_certain(basis, y)
+        self._basis, self._covariate_odds = np.asfortranarray(self._basis), CERTAIN * (4 * y - 2)
+        self._covariate_odds[~self._certain] = self._basis @ self._null.coefficients
+
+    def _fit(self, *columns: Array) -> LogisticFit | None:
+        rows = ~self._certain if self._certain.any() else slice(None)
+        if not self._basis.size:
+            return None
+        x = np.vstack([self._basis.T, *(column[rows] for column in columns)]).T
+        fit = fit_logistic(x, self.y[rows], np.append(self._null.coefficients, np.zeros(len(columns))))
+        return fit if fit.converged else None
+
+    def _odds_ratios(self, columns: dict[str, Array]) -> list[Estimate]:
+        fit = self._fit(*columns.values())
+        if fit is None:
+            return [Estimate(metric, note=_SEPARATED) for metric in columns]
+        return list(map(normal_estimate, columns, fit.coefficients[-len(columns) :], fit.errors[-len(columns) :]))
+
+    def overall(self, score: Array) -> BinaryResults:
+        controls = score[self.y == 0]
+        scaled = (score - controls.mean()) / (controls.std(ddof=1) or np.inf)
+        found = {"AUC": placements(score, self.y)}
+        estimates = [auc_estimate("AUC", found["AUC"])]
+        if (fit := self._fit(scaled)) is None:
+            metrics = "OR_PER_SD", "AUC_WITH_COVARIATES", "INCREMENTAL_NAGELKERKE_R2"
+            return BinaryResults(estimates + [Estimate(metric, note=_SEPARATED) for metric in metrics], found, None)
+        log_odds = self._covariate_odds.copy()
+        log_odds[~self._certain] = self._basis @ fit.coefficients[:-1] + scaled[~self._certain] * fit.coefficients[-1]
+        found["AUC_WITH_COVARIATES"], risk = placements(log_odds.round(10), self.y), special.expit(log_odds)
+        errors = (self.y - risk) ** 2
+        estimates += [
+            normal_estimate("OR_PER_SD", fit.coefficients[-1], fit.errors[-1]),
+            auc_estimate("AUC_WITH_COVARIATES", found["AUC_WITH_COVARIATES"]),
+            self._nagelkerke(fit),
+            normal_estimate("BRIER", errors.mean(), errors.std(ddof=1) / math.sqrt(len(errors)), None),
+            self._hosmer_lemeshow(risk),
+        ]
+        return BinaryResults(estimates, found, risk)
+
+    def covariate_auc(self) -> Estimate:
+        return auc_estimate("AUC_OF_COVARIATES", placements(self._covariate_odds.round(10), self.y))
+
+    def _nagelkerke(self, fit: LogisticFit) -> Estimate:
+        """The root of the likelihood-ratio statistic is normal with unit variance, which gives the interval."""
+        people, share = len(self.y), self.y.mean()
+        empty = people * (special.xlogy(share, share) + special.xlogy(1 - share, 1 - share))
+        factor = math.exp(2 * (empty - self._null.log_likelihood) / people) / -math.expm1(2 * empty / people)
+        root = math.sqrt(max(2 * (fit.log_likelihood - self._null.log_likelihood), 0))
+        value, low, high = (
+            -factor * math.expm1(-(max(own, 0) ** 2) / people) for own in (root, root - Z95, root + Z95)
+        )
+        logp = logp_of_chi2(np.array([root**2]), np.ones(1))[0]
+        return Estimate("INCREMENTAL_NAGELKERKE_R2", value, low, high, logp, (math.sqrt(high) - math.sqrt(value)) / Z95)
+
+    def _hosmer_lemeshow(self, risk: Array) -> Estimate:
+        bins = np.unique(quantile_bins(risk, 10), return_inverse=True)[1]
+        sizes, observed, expected = (np.bincount(bins, weights) for weights in (None, self.y, risk))
+        if len(sizes) < 3 or min(expected.min(), (sizes - expected).min()) < 1:
+            return Estimate("HOSMER_LEMESHOW", note="a tenth expects under one case or control")
+        statistic = ((observed - expected) ** 2 / (expected * (1 - expected / sizes))).sum()
+        return Estimate(
+            "HOSMER_LEMESHOW", statistic, logp=logp_of_chi2(np.array([statistic]), np.array([len(sizes) - 2.0]))[0]
+        )
+
+    def liability(self, observed: Estimate) -> Estimate:
+        """Lee's transformation of the incremental R2 of the 0/1 outcome, which allows for oversampled cases."""
+        share = self.y.mean()
+        prevalence = self._prevalence or share
+        threshold = -special.ndtri(prevalence)
+        density = math.exp(-(threshold**2) / 2) / math.sqrt(2 * math.pi)
+        factor = (prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share))
+        shift = density / prevalence * (share - prevalence) / (1 - prevalence)
+        ends = [
+            factor * r2 / (1 + factor * r2 * shift * (shift - threshold))
+            for r2 in (observed.value, observed.low, observed.high)
+        ]
+        if not 0 <= ends[0] <= 1:
+            return Estimate("LIABILITY_R2", note="the transformation breaks down at this prevalence")
+        high = ends[2] if 0 <= ends[2] <= 1 else 1
+        se = (math.sqrt(high) - math.sqrt(ends[0])) / Z95
+        return Estimate("LIABILITY_R2", ends[0], ends[1], high, observed.logp, se, self._prevalence_note)
+
+    @property
+    def _prevalence_note(self) -> str:
+        return "" if self._prevalence else "at the sample's share of cases; give --prevalence"
+
+    def tails(self, score: Array, percents: Sequence[float]) -> list[Estimate]:
+        estimates, cases, people = [], self.y.sum(), len(self.y)
+        for percent, cut in zip(percents, np.quantile(score, 1 - np.array(percents) / 100), strict=True):
+            name, inside = tail_name(percent), score > cut
+            size, hits = int(inside.sum()), int(self.y[inside].sum())
+            if size < MIN_EVENTS:
+                note = f"the tail has under {MIN_EVENTS} people"
+                estimates += [
+                    Estimate(f"{name}_{metric}", note=note)
+                    for metric in ("OR", "SENSITIVITY", "SPECIFICITY", "PPV", "NPV")
+                ]
+                continue
+            if 0 < hits < min(size, cases):
+                estimates += self._odds_ratios({f"{name}_OR": inside})
+            else:
+                estimates.append(Estimate(f"{name}_OR", note="no cases or no controls on one side of the cut-off"))
+            cleared = people - cases - (size - hits)
+            rates = (
+                proportion(f"{name}_SENSITIVITY", hits, cases),
+                proportion(f"{name}_SPECIFICITY", cleared, people - cases),
+            )
+            values = [proportion(f"{name}_PPV", hits, size), proportion(f"{name}_NPV", cleared, people - size)]
+            for value in values:
+                value.note = self._prevalence_note
+            estimates += [*rates, *(predictive_values(name, *rates, self._prevalence) if self._prevalence else values)]
+        return estimates
+
+    def _against_reference(self, cells: Array, names: list[str], reference: int) -> list[Estimate]:
+        """Odds ratios of each cell against one. A cell without both cases and controls has none."""
+        sizes, cases = (np.bincount(cells, weights, len(names)) for weights in (None, self.y))
+        usable = (cases > 0) & (cases < sizes) & (sizes >= MIN_EVENTS)
+        found = {names[reference]: Estimate(names[reference], 1, note="the reference")} if usable[reference] else {}
+        columns = {name: cells == cell for cell, name in enumerate(names) if usable[cell] and cell != reference}
+        if found and columns:
+            own = self
+            if not usable[sizes > 0].all():
+                own = self.among(usable[cells])
+                columns = {name: column[usable[cells]] for name, column in columns.items()}
+            found |= {estimate.metric: estimate for estimate in own._odds_ratios(columns)}
+        return [
+            found.get(name, Estimate(name, note="too few people, or no cases or no controls, here or in the reference"))
+            for name in names
+        ]
+
+    def among(self, people: Array) -> "BinaryGroup":
+        return BinaryGroup(self.y[people], orthonormal(self._whole_basis[people]), self._prevalence)
+
+    def quintiles(self, score: Array) -> list[Estimate]:
+        return self._against_reference(
+            quantile_bins(score, 5), [f"QUINTILE{number}_OR" for number in range(1, 6)], _MIDDLE
+        )
+
+    def with_apol1(self, score: Array, high_risk: Array) -> list[Estimate]:
+        """Quintiles by APOL1 status against the middle quintile of the low-risk people, and the interaction."""
+        names = [f"QUINTILE{number}_APOL1_{status}_OR" for status in ("LOW", "HIGH") for number in range(1, 6)]
+        estimates = self._against_reference(quantile_bins(score, 5) + 5 * high_risk.astype(int), names, _MIDDLE)
+        cases = self.y[high_risk == 1]
+        if min(cases.sum(), len(cases) - cases.sum()) < MIN_EVENTS or len(cases) == len(self.y):
+            return [
+                *estimates,
+                Estimate(
+                    "APOL1_INTERACTION_OR", note=f"under {MIN_EVENTS} high-risk cases or controls, or no one else"
+                ),
+            ]
+        controls = score[self.y == 0]
+        scaled = (score - controls.mean()) / (controls.std(ddof=1) or np.inf)
+        return (
+            estimates
+            + self._odds_ratios({"OR": scaled, "APOL1_OR": high_risk, "APOL1_INTERACTION_OR": scaled * high_risk})[1:]
+        )

@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+
+from admixprs.options import shared
+from admixprs.options.declare import Options, option
+
+
+@dataclass(kw_only=True)
+class TableOptions(Options):
+    """Scores and PCs made elsewhere"""
+
+    scores: str | None = option(None, "FILE", "The target's scores, in place of genotypes and weights.")
+    pcs: str | None = option(None, "FILE", "The target's PCs, projected onto the reference's.")
+    ref_scores: str | None = option(None, "FILE", "The reference's scores. Default: those in --scores.")
+    ref_pcs: str | None = option(None, "FILE", "The reference's PCs.")
+
+
+@dataclass(kw_only=True)
+class AncestryAdjustOptions(
+    shared.WeightsOptions,
+    shared.ReferenceOptions,
+    shared.LancOptions,
+    shared.Apol1Options,
+    TableOptions,
+    shared.RunOptions,
+):
+    """Put scores on one scale for every ancestry.
+
+    Writes OUT.adjusted.tsv, OUT.eigenvec and OUT.adjust, which --apply takes in place of the reference and weights.
+    """
+
+    apply: str | None = option(None, "FILE", "A saved .adjust file.")
+    method: int = option(2, "N", "1 adjusts the mean; 2 the variance too.", low=1, high=2)
+    variance: str = option("log", "FORM", "log or, as in the paper, linear in the PCs.", choices=("log", "linear"))
+    pc_count: int = option(5, "N", "Number of PCs.", low=1, high=40)
+    top: float = option(2, "PERCENT", "Flag this top share.", low=1e-6, high=50)
+    ref_lanc: list[str] = option([], "FILE...", "The reference's local ancestry, for a model with ancestry terms.")
+    ref_labels: str | None = option(None, "FILE", "Table of the reference's groups. Default: its .psam.")
+    ref_group: str | None = option(None, "COLUMN", "Its column. Default: SuperPop or POP, else the only one.")
+    max_lost: float = option(
+        0.05, "F", "With --apply, the share of a score's variance that may be absent.", low=0, high=1
+    )
+    plot: bool = option(False, None, "Draw the PCs, and each score before and after.")
