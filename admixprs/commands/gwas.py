@@ -26,7 +26,7 @@ from admixprs.commands.gwas_tables import ancestry_header, glm_header, glm_suffi
 from admixprs.commands.inputs import with_ancestry
 from admixprs.errors import InputError
 from admixprs.formats.table_writer import header_bytes, safe_file_name
-from admixprs.methods.gwas import genomic_inflation, inverse_normal, logp_histogram
+from admixprs.methods.gwas import genomic_inflation, inverse_normal, logp_histograms
 from admixprs.options.gwas import GwasOptions
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
@@ -122,9 +122,9 @@ def _write_results(
             dropped.update(chunk.dropped)
             if len(chunk.rows):
                 for file, text in zip(files, chunk.texts, strict=True):
-                    file.write(text)
+                    file.write(text.data)
                 rows.append(chunk.rows)
-                histograms = histograms + np.array([logp_histogram(logp) for logp in chunk.logp])
+                histograms = histograms + logp_histograms(chunk.logp)
                 logps.append(np.array(chunk.logp if keep_logp else [], np.float32))
     report_survivors("Quality", sum(map(len, rows)), dropped)
     return np.concatenate(rows), histograms, np.hstack(logps)

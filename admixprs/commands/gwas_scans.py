@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry
@@ -30,7 +29,7 @@ class Chunk:
 
     rows: Array  # the variants that pass the filters
     dropped: dict[str, int]
-    texts: list[pa.Buffer]  # for each output file
+    texts: list[Array]  # for each output file
     logp: list[Array]  # for each phenotype
 
 

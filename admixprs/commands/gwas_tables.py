@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from admixprs.arrays import Array
 from admixprs.formats.chromosomes import chromosome_names
-from admixprs.formats.table_writer import cell_text, join_cells, number_text, row_bytes
+from admixprs.formats.table_writer import INTEGER, LOG10, NUMBER, WORD, LineWriter, cell_text, join_cells
 from admixprs.methods.ancestry_association import AncestryAssociations
 from admixprs.methods.linear_association import ERROR_CODES, Associations
 
+_TESTS = "ADD", "N\tADD", "Y\tADD"  # linear; logistic without and with Firth
 _SITE = ["#CHROM", "POS", "ID", "REF", "ALT", "A1", "OMITTED"]
 _LINEAR = ["A1_FREQ", "TEST", "OBS_CT", "BETA", "SE", "T_STAT", "P", "ERRCODE"]
 _LOGISTIC = ["A1_FREQ", "FIRTH?", "TEST", "OBS_CT", "OR", "LOG(OR)_SE", "Z_STAT", "P", "ERRCODE"]
@@ -28,14 +28,6 @@ def glm_header(binary: bool, of_ancestry: bool = False) -> list[str]:
 def ancestry_header(names: list[str]) -> list[str]:
     each = [f"{column}_{name}" for name in names for column in ("A1_FREQ", "BETA", "SE", "P")]
     return [*_SITE, "OBS_CT", *each, "P", "P_HET"]
-
-
-def _words(words: tuple[str, ...], codes: Array) -> pa.Array:
-    return pa.array(words, pa.large_string()).take(codes.astype(np.int8))
-
-
-def _counts(values: Array) -> pa.Array:
-    return cell_text(values.round().astype(np.int64))
 
 
 @dataclass
@@ -55,24 +47,28 @@ class Sites:
             variants.alt,
         ]
         columns += [variants.alt.mask(is_ref, variants.ref), variants.ref.mask(is_ref, variants.alt)]
-        self._text = join_cells([cell_text(column) for column in columns])
+        self._writer = LineWriter(join_cells([cell_text(column) for column in columns]), [*ERROR_CODES, *_TESTS])
 
-    def glm_rows(self, results: Associations, logp: Array, binary: bool, people: Array | None = None) -> pa.Buffer:
+    def glm_rows(self, results: Associations, logp: Array, binary: bool, people: Array | None = None) -> Array:
         """For one phenotype. With `people` the results are one ancestry's, whose own size goes in a last column."""
         sign = np.where(self.a1_is_ref, -1.0, 1.0)
-        beta, test = sign * results.beta, _words(("N\tADD", "Y\tADD") if binary else ("ADD",), results.firth)
-        cells = [self._text, number_text(self.a1_is_ref + sign * results.frequency), test]
-        cells += [_counts(results.called if people is None else people), number_text(np.exp(beta) if binary else beta)]
-        cells += [number_text(results.se), number_text(sign * results.statistic), number_text(-logp, is_log10=True)]
-        return row_bytes(
-            [*cells, _words(ERROR_CODES, results.error), *([] if people is None else [_counts(results.called)])]
+        beta = sign * results.beta
+        return self._writer.lines(
+            [
+                (NUMBER, self.a1_is_ref + sign * results.frequency),
+                (WORD, len(ERROR_CODES) + binary + results.firth),
+                (INTEGER, results.called if people is None else people),
+                (NUMBER, np.exp(beta) if binary else beta),
+                (NUMBER, results.se),
+                (NUMBER, sign * results.statistic),
+                (LOG10, -logp),
+                (WORD, results.error),
+                *([] if people is None else [(INTEGER, results.called.round())]),
+            ]
         )
 
-    def ancestry_rows(self, results: AncestryAssociations, logp: Array) -> pa.Buffer:
-        cells = [self._text, _counts(results.people)]
-        for *values, own_logp in zip(
-            results.effects.frequency, results.effects.beta, results.effects.se, logp, strict=True
-        ):
-            cells += [*map(number_text, values), number_text(-own_logp, is_log10=True)]
-        tests = (results.joint_logp, results.heterogeneity_logp)
-        return row_bytes([*cells, *(number_text(-values, is_log10=True) for values in tests)])
+    def ancestry_rows(self, results: AncestryAssociations, logp: Array) -> Array:
+        columns, effects = [(INTEGER, results.people)], results.effects
+        for own in zip(effects.frequency, effects.beta, effects.se, -logp, strict=True):
+            columns += zip((NUMBER, NUMBER, NUMBER, LOG10), own, strict=True)
+        return self._writer.lines([*columns, (LOG10, -results.joint_logp), (LOG10, -results.heterogeneity_logp)])

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,65 +15,115 @@ from admixprs.arrays import Array
 from admixprs.runtime.jit import kernel
 from admixprs.runtime.parallel import ordered_map
 
-_CELLS_PER_CHUNK = 1 << 19
+_CELLS_PER_CHUNK, _CELL_BYTES = 1 << 19, 32
 _POWERS = 10.0 ** np.arange(-308, 309)
-_ZERO, _POINT, _MINUS, _PLUS, _E = b"0.-+e"
-_NA, _INF = np.frombuffer(b"NA", np.uint8), np.frombuffer(b"inf", np.uint8)
+_ZERO, _POINT, _MINUS, _PLUS, _E, _TAB, _NEWLINE = b"0.-+e\t\n"
+_TRIPLES = np.array([list(b"%03d" % number) for number in range(1000)], np.uint8)
+_SPECIAL = np.frombuffer(b"NAinf", np.uint8)
+# How a column of numbers is printed. LOG10 prints 10 ** value, however small; WORD is a place in a list of words.
+NUMBER, LOG10, INTEGER, WORD = range(4)
+_MAX_DIGITS, _LN10 = 15, math.log(10)
 
 
 @kernel
-def _put_digits(out: Array, end: int, number: int, count: int, point_after: int) -> int:
-    has_point = 0 < point_after < count
-    rest = np.uint64(number)
-    for place in range(count - 1, -1, -1):
-        out[end + place + (has_point and place >= point_after)] = np.uint64(_ZERO) + rest % np.uint64(10)
-        rest //= np.uint64(10)
-    if has_point:
-        out[end + point_after] = _POINT
-    return end + count + has_point
+def _format(
+    values: Array, kinds: Array, digits: int, prefixes: tuple[Array, Array], words: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """The text, and where each row ends. With prefixes, rows are lines: the prefix, then a tab before each cell.
 
-
-@kernel
-def _put_number(out: Array, end: int, mantissa: float, exponent: int, digits: int) -> int:
-    number = int(mantissa * _POWERS[307 + digits] + 0.5)
-    if number >= _POWERS[308 + digits]:
-        number, exponent = number // 10, exponent + 1
-    fixed, count = -4 <= exponent < digits, digits
-    while number % 10 == 0 and count > (max(exponent, 0) + 1 if fixed else 1):
-        number, count = number // 10, count - 1
-    if fixed:
-        return _put_digits(out, end, number, count - min(exponent, 0), max(exponent, 0) + 1)
-    end = _put_digits(out, end, number, count, 1)
-    out[end], out[end + 1] = _E, _MINUS if exponent < 0 else _PLUS
-    return _put_digits(out, end + 2, abs(exponent), max(2, int(math.log10(abs(exponent))) + 1), 0)
-
-
-@kernel
-def _format(values: Array, digits: int, is_log10: bool) -> tuple[Array, Array]:
-    out, ends = np.empty(len(values) * (digits + 16), np.uint8), np.zeros(len(values) + 1, np.int64)
-    end = 0
-    for row, value in enumerate(values):
-        if value < 0 and not is_log10:
-            out[end], end, value = _MINUS, end + 1, -value
-        if value < (-1e9 if is_log10 else 1e-307):
-            out[end], end = _ZERO, end + 1
-        elif not value < np.inf:
-            for byte in _NA if np.isnan(value) else _INF:
-                out[end], end = byte, end + 1
-        elif is_log10:
-            exponent = math.floor(value)
-            end = _put_number(out, end, 10.0 ** (value - exponent), exponent, digits)
-        else:
-            exponent = math.floor(math.log10(value))
-            end = _put_number(out, end, value * _POWERS[308 - exponent], exponent, digits)
+    It is one function because a call that passes arrays costs as much as printing a number.
+    """
+    (prefix_ends, prefix_text), (word_ends, word_text) = prefixes, words
+    columns, rows = values.shape
+    out = np.empty(len(prefix_text) + rows * (1 + columns * _CELL_BYTES) + 1, np.uint8)
+    ends, figures, end = np.zeros(rows + 1, np.int64), np.empty(_MAX_DIGITS + 3, np.uint8), np.uint64(0)
+    one, exponents = np.uint64(1), values.view(np.int64)
+    for row in range(rows):
+        if len(prefix_ends):
+            for place in range(np.uint64(prefix_ends[row]), np.uint64(prefix_ends[row + 1])):
+                out[end], end = prefix_text[place], end + one
+        for column in range(columns):
+            value, kind = values[column, row], kinds[column]
+            out[end], end = _TAB, end + np.uint64(len(prefix_ends) > 0)
+            if kind == WORD:
+                for place in range(np.uint64(word_ends[int(value)]), np.uint64(word_ends[int(value) + 1])):
+                    out[end], end = word_text[place], end + one
+                continue
+            if kind != LOG10:
+                out[end], end, value = _MINUS, end + np.uint64(value < 0), abs(value)
+            if value < (-1e9 if kind == LOG10 else 1e-307):
+                out[end], end = _ZERO, end + one
+                continue
+            if not value < np.inf:
+                for place in range(2 * (value == value), 2 + 3 * (value == value)):
+                    out[end], end = _SPECIAL[place], end + one
+                continue
+            if kind == LOG10:
+                exponent = math.floor(value)
+                mantissa = math.exp((value - exponent) * _LN10)
+            else:
+                exponent = ((exponents[column, row] >> 52 & 0x7FF) - 1023) * 78913 >> 18  # times log10(2)
+                exponent += exponent < 308 and value >= _POWERS[309 + exponent]
+                mantissa = value * _POWERS[308 - exponent]
+            count = min(max(exponent + 1, 1), _MAX_DIGITS) if kind == INTEGER else digits
+            number = np.uint64(mantissa * _POWERS[307 + count] + 0.5)
+            if number >= _POWERS[308 + count]:
+                number, exponent = number // np.uint64(10), exponent + 1
+            for last in range(count + 2, 2, -3):
+                triple, number = number % np.uint64(1000), number // np.uint64(1000)
+                figures[last - 2], figures[last - 1], figures[last] = (
+                    _TRIPLES[triple, 0],
+                    _TRIPLES[triple, 1],
+                    _TRIPLES[triple, 2],
+                )
+            fixed = -4 <= exponent < count
+            whole = exponent + 1 if fixed else 1
+            while figures[count + 2] == _ZERO and count > whole:
+                count -= 1
+            if whole <= 0:
+                out[end], out[end + one] = _ZERO, _POINT
+                for place in range(2, 5):
+                    out[end + np.uint64(place)] = _ZERO
+                end += np.uint64(2 - whole)
+            for place in range(count):
+                out[end], end = _POINT, end + np.uint64(place == whole > 0)
+                out[end], end = figures[np.uint64(place + 3)], end + one
+            if not fixed:
+                out[end], out[end + one], exponent = _E, _MINUS if exponent < 0 else _PLUS, abs(exponent)
+                width = np.uint64(2 if exponent < 100 else int(math.log10(exponent)) + 1)
+                end += width + one + one
+                for place in range(width):
+                    out[end - one - np.uint64(place)], exponent = _ZERO + exponent % 10, exponent // 10
+        out[end], end = _NEWLINE, end + np.uint64(len(prefix_ends) > 0)
         ends[row + 1] = end
-    return out, ends
+    return out[:end], ends
+
+
+def _text_arrays(text: pa.Array) -> tuple[Array, Array]:
+    _, ends, data = text.buffers()
+    return np.array(np.frombuffer(ends, np.int64, len(text) + 1)), np.array(np.frombuffer(data, np.uint8))
+
+
+_NO_TEXT = np.empty(0, np.int64), np.empty(0, np.uint8)
 
 
 def number_text(values: Array, digits: int = 6, is_log10: bool = False) -> pa.Array:
-    """With `is_log10` the text is that of 10 ** value, however small."""
-    out, ends = _format(np.array(values, np.float64), digits, is_log10)
+    kinds = np.array([LOG10 if is_log10 else NUMBER])
+    out, ends = _format(np.array(values, np.float64)[None], kinds, digits, _NO_TEXT, _NO_TEXT)
     return pa.LargeStringArray.from_buffers(len(values), pa.py_buffer(ends), pa.py_buffer(out))
+
+
+class LineWriter:
+    """Lines that share their first columns, as the results of many phenotypes do."""
+
+    def __init__(self, prefixes: pa.Array, words: Sequence[str]) -> None:
+        assert max(map(len, words)) < _CELL_BYTES
+        self._texts = _text_arrays(prefixes), _text_arrays(pa.array(words, pa.large_string()))
+
+    def lines(self, columns: Sequence[tuple[int, Array]]) -> Array:
+        """The bytes, from each column's kind and values."""
+        kinds, values = zip(*columns, strict=True)
+        return _format(np.array(values, np.float64), np.array(kinds), 6, *self._texts)[0]
 
 
 def cell_text(column: Any, digits: int = 6) -> pa.Array:
@@ -103,7 +153,7 @@ def join_cells(cells: list[pa.Array]) -> pa.Array:
     return _join(cells, "\t")
 
 
-def row_bytes(cells: list[pa.Array]) -> pa.Buffer:
+def _row_bytes(cells: list[pa.Array]) -> pa.Buffer:
     """The rows made of these columns of text, each ending in a newline."""
     rows = join_cells([*cells[:-1], _join([cells[-1], pa.scalar("", pa.large_string())], "\n")])
     _, ends, data = rows.buffers()
@@ -128,7 +178,7 @@ def write_table(
 
     def chunk(start: int) -> pa.Buffer:
         parts = {name: column.iloc[start : start + step] for name, column in series.items()}
-        return row_bytes(
+        return _row_bytes(
             [
                 number_text(part, digits, True) if name in log10_columns else cell_text(part, digits)
                 for name, part in parts.items()

@@ -11,7 +11,7 @@ from admixprs.formats.sumstats import z_of_logp
 from admixprs.methods.linear_association import Associations, LinearTests
 from admixprs.methods.logistic_association import LogisticTests
 
-_BINS = 20_000
+_BINS = 4000
 
 
 def inverse_normal(trait: Trait, basis: Array) -> Trait:
@@ -45,9 +45,10 @@ def for_chromosome_x(covariates: pd.DataFrame, traits: list[Trait], sex: Array) 
     return covariate_basis(covariates.assign(**{"is male": (sex == MALE) * 1.0}), refuse_collinear=False), known
 
 
-def logp_histogram(logp: Array) -> Array:
-    """Enough to find the median p of any number of tests."""
-    return np.bincount((np.minimum(logp[~np.isnan(logp)], 2) * (_BINS / 2)).astype(int), minlength=_BINS + 1)
+def logp_histograms(logp: list[Array]) -> Array:
+    """A row for each phenotype: enough to find the median p of any number of tests."""
+    bins = (np.minimum(own[~np.isnan(own)], 2) * (_BINS / 2) for own in logp)
+    return np.array([np.bincount(own.astype(int), minlength=_BINS + 1) for own in bins])
 
 
 def genomic_inflation(histogram: Array) -> float:

@@ -20,7 +20,7 @@ from admixprs.runtime.journal import journal
 from admixprs.solvers.logistic import LogisticFit, fit_logistic
 
 _MAX_STEPS, _SMALL_STEP, _LARGEST_STEP, _LARGEST_CHANGE = 25, 5e-3, 1.5, 8
-_SMALL_COUPLING, _FIRTH_COUPLING = 3e-3, 1e-2
+_SMALL_COUPLING, _FIRTH_COUPLING = 1e-3, 1e-2
 _NOTABLE_Z = 2.4  # the quick Firth fit is within 1% of a standard error; from here on it is made exact
 CERTAIN = 14  # log odds
 

@@ -17,7 +17,7 @@ from admixprs.runtime.parallel import ordered_map
 from admixprs.simulate.mosaics import Population
 
 _STEPS, _UNCERTAIN = 1000, 0.2  # dosages have three decimals; this share of them is not 0 or 1
-_PGEN_ONE = 1 << 14
+_PGEN_ONE, _PGEN_BLOCK, _WIDE_INDEX, _PHASED_DOSAGES_OF_ALL = 1 << 14, 1 << 16, 0x47, b"\xc0"
 
 
 def observed_calls(population: Population, segment: int, missing: float, dosages: bool, seed: int) -> Array:
@@ -38,8 +38,12 @@ def pgen_writer(path: Path, variants: int, people: int, dosages: bool) -> Iterat
         with pgenlib.PgenWriter(bytes(path), people, variants, False, hardcall_phase_present=True) as writer:
             yield lambda calls: writer.append_alleles_batch(calls, all_phased=True)
         return
-    with path.open("wb") as file:  # pgenlib cannot write haplotype dosages; this is the fixed-width layout
-        file.write(b"\x6c\x1b\x04" + struct.pack("<IIB", variants, people, 0x40))
+    with path.open("wb") as file:  # pgenlib cannot write haplotype dosages
+        size, firsts = -(-people // 4) + 4 * people, range(0, variants, _PGEN_BLOCK)
+        file.write(b"\x6c\x1b\x10" + struct.pack("<IIB", variants, people, _WIDE_INDEX))
+        file.writelines(struct.pack("<Q", 12 + 8 * len(firsts) + 5 * variants + first * size) for first in firsts)
+        for count in (min(_PGEN_BLOCK, variants - first) for first in firsts):
+            file.write(_PHASED_DOSAGES_OF_ALL * count + struct.pack("<I", size) * count)
         yield lambda calls: file.write(_dosage_records(calls))
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from scripts.bench import association, external, gaudi
+from scripts.bench import association, external, gaudi, scoring
 from scripts.bench.timing import FOLDER, HEADER
 
 BENCHMARKS = {
@@ -15,6 +15,10 @@ BENCHMARKS = {
         association.clump,
         external.slaprs,
         external.tune,
+        scoring.score,
+        scoring.score_formats,
+        scoring.adjust,
+        scoring.evaluate,
         gaudi.gaudi_large,
     )
 }

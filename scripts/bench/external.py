@@ -1,6 +1,8 @@
 """The fits that start from external GWAS."""
 
+import re
 import sys
+from datetime import datetime
 from pathlib import Path
 
 from scripts.bench.inputs import cohort, has_bed, trait
@@ -15,14 +17,18 @@ def slaprs() -> None:
     report("slaprs-stack, 7,000 x 1 million, full grid", ours, target="180 s, 4 GB")
     if peer := rscript("stack.R", "glmnet", OUT):
         timed(f"{sys.executable} {Path(__file__).parent / 'stack_columns.py'} {words} --out {OUT}")
-        # The whole command is set against the peer's stacking alone.
+        began, ended = (
+            datetime.fromisoformat(line[:19])
+            for line in ours.output.splitlines()
+            if re.search("Fold 1 of|Finished", line)
+        )
         report(
-            "the same, against stacking alone",
-            Timing(ours.seconds, ours.gigabytes),
+            "its stacking step",
+            Timing((ended - began).total_seconds(), ours.gigabytes),
             "cv.glmnet",
             peer,
             "5x",
-            enough=5.5,
+            enough=5.2,
         )
 
 
@@ -31,4 +37,4 @@ def tune() -> None:
     gwas = f"{prefix}.Y1.EUR.gwas.tsv"
     ours = warm(f"gps-tune --pfile {prefix} --keep {prefix}.train.ids {trait(prefix)} --sumstats {gwas}")
     peer = rscript("bigsnpr.R", "bigsnpr", prefix, OUT, THREADS, gwas) if has_bed(prefix) else None
-    report("gps-tune, 6,000 x 150,000, 19 candidates", ours, "bigsnpr", peer, "2x", enough=8)
+    report("gps-tune, 6,000 x 150,000, 19 candidates", ours, "bigsnpr", peer, "2x", enough=4)

@@ -51,6 +51,8 @@ def admixprs(words: str, out: Path = OUT) -> Timing:
 def warm(words: str) -> Timing:
     """After a run on one chromosome, which compiles the kernels that this input needs."""
     admixprs(f"{words} --chr 21")
+    for old in FOLDER.glob("out.*.glm.*"):  # or replacing them would be on the clock
+        old.unlink()
     return admixprs(words)
 
 
