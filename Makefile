@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench example-data
+.PHONY: install demo test lint bench experiments example-data
 
 install: $(VENV)/installed
 
@@ -30,6 +30,9 @@ lint: $(VENV)/installed-dev
 
 bench: install
 	$(BIN)/python -m scripts.bench $(ONLY)
+
+experiments: install
+	$(BIN)/python -m scripts.experiments $(ONLY)
 
 example-data: install
 	bash scripts/example_data.sh

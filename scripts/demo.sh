@@ -6,8 +6,19 @@ data=example_data/cohort
 out=demo_output
 cohort=(--pfile "$data" --lanc "$data.msp.tsv.gz")
 trait=(--pheno "$data.pheno" --pheno-name Y1 --covar "$data.covar")
+train=(--keep "$data.train.ids")
+gwas=(--sumstats EUR="$data.Y1.EUR.gwas.tsv" AFR="$data.Y1.AFR.gwas.tsv")
 
-admixprs lanc-design "${cohort[@]}" "${trait[@]}" --keep "$data.train.ids" --out "$out/train"
-admixprs gaudi-fit --design "$out/train.design" "${trait[@]}" --out "$out/gaudi"
-admixprs gps-score "${cohort[@]}" --weights "$out/gaudi.model" --keep "$data.test.ids" --out "$out/test"
-admixprs evaluate --scores "$out/test.sscore" "${trait[@]}" --out "$out/test"
+# GAUDI learns from the cohort alone.
+admixprs lanc-design "${cohort[@]}" "${trait[@]}" "${train[@]}" --out "$out/train"
+admixprs gaudi-fit --design "$out/train.design" "${trait[@]}" --plot --out "$out/gaudi"
+
+# slaPRS and the global mix start from external GWAS.
+admixprs slaprs-stack "${cohort[@]}" "${trait[@]}" "${train[@]}" "${gwas[@]}" --out "$out/slaprs"
+admixprs gps-tune --pfile "$data" "${trait[@]}" "${train[@]}" "${gwas[@]}" --out "$out/mix"
+
+# Score people who took no part in training, and compare the three.
+admixprs gps-score "${cohort[@]}" --weights "$out"/{gaudi,slaprs,mix}.model --keep "$data.test.ids" --out "$out/test"
+admixprs evaluate --scores "$out/test.sscore" "${trait[@]}" --lanc "$data.msp.tsv.gz" --out "$out/test"
+
+echo "Open $out/test.report.html in a browser."

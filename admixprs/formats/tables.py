@@ -54,6 +54,10 @@ def _splittings(line: str) -> Iterator[tuple[str, list[str]]]:
     yield "\t", split_fields(line, "\t")[:1]
 
 
+def _types(text: Sequence[str], numbers: Sequence[str]) -> dict[str, pa.DataType]:
+    return dict.fromkeys(text, pa.large_string()) | dict.fromkeys(numbers, pa.float64())
+
+
 @dataclass
 class Table:
     file: TextFile
@@ -79,21 +83,33 @@ class Table:
             return column
         raise InputError(f"{self.path} has no column '{name}'. It has: {', '.join(self.columns[:30])}.")
 
-    def read(self, text: Sequence[str] = (), numbers: Sequence[str] = (), precision: type = np.float64) -> pd.DataFrame:
+    def read(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
         """Text columns as written, '' where empty; number columns with NaN where missing."""
-        types = dict.fromkeys(text, pa.large_string()) | dict.fromkeys(numbers, pa.from_numpy_dtype(precision))
+        return self._read(_types(text, numbers)).to_pandas(split_blocks=True, self_destruct=True)
+
+    def read_with_matrix(
+        self, text: Sequence[str], numbers: Sequence[str], matrix_columns: Sequence[str], precision: type
+    ) -> tuple[pd.DataFrame, Array]:
+        """As `read`, and more columns as (rows, columns). Each piece is freed once it is copied."""
+        types = _types(text, numbers)
+        table = self._read(types | dict.fromkeys(matrix_columns, pa.from_numpy_dtype(precision)))
+        rows, pieces = table.select(list(types)).to_pandas(), table.select(matrix_columns).to_batches()[::-1]
+        del table
+        matrix, start = np.empty((len(rows), len(matrix_columns)), precision), 0
+        while pieces:
+            piece = pieces.pop().to_tensor(null_to_nan=True).to_numpy()
+            matrix[start : start + len(piece)], start = piece, start + len(piece)
+            pa.default_memory_pool().release_unused()
+        return rows, matrix
+
+    def _read(self, types: dict[str, pa.DataType]) -> pa.Table:
         for name in types:
             if self.columns.count(name) > 1:
                 raise InputError(f"{self.path} has two columns named '{name}'. Rename or remove one.")
         try:
-            table = self._read_regular(types)
+            return self._read_regular(types)
         except pa.ArrowInvalid:
-            table = self._read_irregular(types)
-        return table.to_pandas(split_blocks=True, self_destruct=True)
-
-    def read_matrix(self, numbers: Sequence[str], precision: type) -> Array:
-        """(rows, columns)."""
-        return np.array(self.read(numbers=numbers, precision=precision), order="C")
+            return self._read_irregular(types)
 
     def first_row(self) -> list[str]:
         return next(self._rows(), (0, []))[1]

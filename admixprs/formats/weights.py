@@ -77,11 +77,14 @@ def _read_file(path: str, name: str, columns: Sequence[str]) -> Model:
 
 def _with_blanks(model: Model, path: str | Path) -> Model:
     """A blank weight is 0: wide tables leave blank the variants that a score lacks."""
-    for name, column in zip(model.names, model.weights.T, strict=True):
-        blank = np.isnan(column)
-        if blank.all() or np.isinf(column).any():
-            raise InputError(f"{path} has no usable weights for {name}: they are absent or infinite.")
-        column[blank] = 0
+    largest = np.zeros(len(model.names))
+    for rows in np.array_split(model.weights, model.weights.size // (1 << 18) + 1):
+        rows[np.isnan(rows)] = 0
+        largest = np.maximum(largest, np.abs(rows).max(axis=0, initial=0))
+    if (unusable := (largest == 0) | np.isinf(largest)).any():
+        raise InputError(
+            f"{path} has no usable weights for {model.names[unusable.argmax()]}: none, or an infinite one."
+        )
     return model
 
 
@@ -120,8 +123,8 @@ def _read_plain(table: Table, name: str, chosen: Sequence[str]) -> Model:
     ]
     by_ancestry = [table.find(f"allelefrequency_effect_{ancestry}") for ancestry in ancestries]
     text = list(dict.fromkeys(column for role, column in found.items() if role != "pos"))
-    rows = table.read(text, [*numbers, *filter(None, by_ancestry)])
-    weights = table.read_matrix(names, np.float32 if len(names) > 4 and not ancestries else np.float64)
+    precision = np.float32 if len(names) > 4 and not ancestries else np.float64
+    rows, weights = table.read_with_matrix(text, [*numbers, *filter(None, by_ancestry)], names, precision)
 
     def optional(column: str | None) -> Array:
         return np.array(rows[column]) if column else np.full(len(rows), np.nan)

@@ -55,7 +55,8 @@ def adjust() -> None:
     path, panel = _weights(prefix, 1), f"--pfile {prefix}.ref"
     words = f"ancestry-adjust --pfile {prefix} --ref-pfile {prefix}.ref --weights {path}"
     warm(words)
-    project = f"--read-freq {OUT}.acount --score {OUT}.eigenvec.allele 2 5 header-read no-mean-imputation variance-standardize"
+    project = f"--read-freq {OUT}.acount --score {OUT}.eigenvec.allele 2 5"
+    project += " header-read no-mean-imputation variance-standardize"
     steps = [
         f"{panel} --maf 0.05 --indep-pairwise 500kb 0.2 --thin-count 30000",
         f"{panel} --extract {OUT}.prune.in --freq counts --pca 5 allele-wts",

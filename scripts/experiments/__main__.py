@@ -1,0 +1,22 @@
+"""python -m scripts.experiments [NAME ...]: the simulations behind the accuracy figures in the docs."""
+
+import logging
+import sys
+
+from scripts.bench.timing import FOLDER as PEER_FOLDER
+from scripts.experiments import coverage, external, honesty
+from scripts.experiments.common import FOLDER
+
+EXPERIMENTS = {
+    function.__name__: function
+    for function in (honesty.leakage, honesty.overlap, external.slaprs_paper, external.bigsnpr, coverage.coverage)
+}
+
+if unknown := set(sys.argv[1:]) - set(EXPERIMENTS):
+    sys.exit(f"No experiment is called {', '.join(unknown)}. Choose from {', '.join(EXPERIMENTS)}.")
+for folder in (FOLDER, PEER_FOLDER):
+    folder.mkdir(parents=True, exist_ok=True)
+logging.getLogger("admixprs").addHandler(logging.NullHandler())
+for name in sys.argv[1:] or EXPERIMENTS:
+    print(f"\n{name}", flush=True)
+    EXPERIMENTS[name]()
