@@ -117,7 +117,7 @@ def _join_variants(files: Sequence[GenotypeFile]) -> tuple[pd.DataFrame, list[Ar
     chromosomes = [chrom for file in files for chrom in file.variants.chrom.unique() if chrom != OTHER]
     if len(set(chromosomes)) < len(chromosomes):
         # Batches may disagree on a SNP's REF. For indels that would be an insertion against a deletion.
-        turn = (table.ref.str.len() == table.alt.str.len()) & (table.ref > table.alt) & ~table.multiallelic
+        turn = (table.ref.str.len() == table.alt.str.len()) & (table.ref > table.alt)
         keys = table[["chrom", "pos"]].assign(a=table.ref.mask(turn, table.alt), b=table.alt.mask(turn, table.ref))
         keys["site"] = keys.groupby(list(keys)).ngroup()
         keys["file"] = np.searchsorted(edges, firsts, "right")

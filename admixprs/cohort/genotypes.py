@@ -73,6 +73,17 @@ class Genotypes:
                 sources.append(dataclasses.replace(source, people=source.people[kept], columns=columns[kept]))
         return dataclasses.replace(self, people=self.people.iloc[rows].reset_index(drop=True), sources=sources)
 
+    def held_by_batch(self) -> list[Array]:
+        """For each batch of people, the mask of variants that its files have."""
+        batches, masks = self.people.batch.to_numpy(), []
+        for batch in np.unique(batches):
+            held = np.zeros(self.origins.max(initial=0) + 1, bool)
+            for source in (source for source in self.sources if (batches[source.columns] == batch).any()):
+                own = held[source.first : source.first + len(source.records)]
+                own |= source.records[: len(own)] >= 0
+            masks.append(held[self.origins])
+        return masks
+
     def haploid_people(self, block: slice) -> Array:
         return np.flatnonzero(self.people.sex == MALE) if self.chrom[block.start] == X else np.empty(0, int)
 

@@ -37,8 +37,10 @@ def rows_of(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path, repe
     """Each person's row in `listed`, or -1. Unless `repeats`, a person listed twice is refused."""
     rows = _find(listed.iid, people.iid)
     if (rows < 0).all():  # PLINK writes FID_IID into a VCF, and so into the ancestry calls made from it
-        rows = _find(listed.iid, full_ids(people, "_"))
-        rows = rows if (rows >= 0).any() else _find(full_ids(listed, "_"), people.iid)
+        for ours, theirs in ((full_ids(people, "_"), listed.iid), (people.iid, full_ids(listed, "_"))):
+            if (_find(theirs, ours) >= 0).any():
+                one, other = (pd.DataFrame({"iid": ids, "fid": NO_FID}) for ids in (ours, theirs))
+                return rows_of(one, other, source, repeats)
         return rows
     twice = np.array(listed.iid.duplicated(keep=False))
     if twice.any():

@@ -117,7 +117,7 @@ def _shared_model(placement: Placement, target: Genotypes, panel: Genotypes, opt
     lacking = np.zeros(len(placement.used), bool)
     lacking[rows] = ~match_variants(sites.counted_alleles(), panel.variants, options).matched
     placement.unmatch("not in the reference", lacking)
-    require_overlap(placement, options.min_overlap)
+    require_overlap(placement, target, options.min_overlap)
     rows, sites = present_variants(placement, target)
     model = placement.model.take(rows, sites.counted_alleles())
     if model.ancestry and model.ancestry.windows:

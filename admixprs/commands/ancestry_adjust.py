@@ -75,17 +75,16 @@ def _read_tables(options: AncestryAdjustOptions, adjustment: Adjustment) -> tupl
     return scored, np.zeros(len(scored.pcs), bool), pd.DataFrame()
 
 
-def _require_same_variants(placement: Placement, max_lost: float) -> None:
+def _require_same_variants(placement: Placement, target: Genotypes, max_lost: float) -> None:
     """An absent variant takes its expected value, which keeps the mean right but narrows the spread."""
     model = placement.model
-    variances = (
-        np.square(model.weight_sizes(slice(None)))
-        * np.nan_to_num(model.frequencies * (1 - model.frequencies), nan=0.25)[:, None]
+    spread = np.nan_to_num(model.frequencies * (1 - model.frequencies), nan=0.25)[:, None]
+    lost = 1 - placement.shares_held(target, lambda rows: np.square(model.weight_sizes(rows)) * spread[rows]).min(
+        axis=0
     )
-    lost = variances[placement.absent].sum(axis=0) / np.maximum(variances.sum(axis=0), 1e-300)
-    if lost.max() > max_lost:
+    if lost.max() > max_lost + 1e-9:
         raise InputError(
-            f"This batch lacks {placement.absent.sum():,} variants of {model.names[lost.argmax()]}, which carry "
+            f"A batch lacks variants of {model.names[lost.argmax()]}, which carry "
             f"{lost.max():.0%} of its variance, so its percentiles would be wrong. Run ancestry-adjust on this batch "
             f"with the reference. {placement.match.likely_cause()}"
         )
@@ -99,7 +98,7 @@ def _score_genotypes(
     assert projection is not None
     placements = [place_model(model, target, options, VariantChoice(GenotypeOptions())) for model in adjustment.models]
     for placement in placements:
-        _require_same_variants(placement, options.max_lost)
+        _require_same_variants(placement, target, options.max_lost)
     match = match_variants(projection.variants, target.variants, options)
     match.report("the PCA's variants")
     if match.matched.mean() < _MIN_PCA_SHARE:

@@ -17,7 +17,7 @@ def _as_text(value: Any) -> str:
 
 
 def write_fit(run: Run, study: Study, method: str, fit: Fit, plot: bool) -> Fit:
-    """The people go in a file of their own, so that the model and its sidecar can be published."""
+    """The people go in a file of their own, so that the model can be published."""
     model, facts = fit.model, fit.facts
     about = {"method": method, "trait_reported": study.trait.name, "training_people": len(study.folds)}
     about["trait_type"] = "binary" if study.trait.binary else "continuous"

@@ -33,7 +33,9 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         models, genotypes = read_models(options), open_genotypes(options, filter_variants=False)
         placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)
         overlaps = {
-            name: facts for one in placements for name, facts in require_overlap(one, options.min_overlap).items()
+            name: facts
+            for one in placements
+            for name, facts in require_overlap(one, genotypes, options.min_overlap).items()
         }
         genotypes, ancestry = ancestry_for(placements, genotypes, options)
         require_frequencies(placements, genotypes)

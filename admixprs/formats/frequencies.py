@@ -5,7 +5,7 @@ import pandas as pd
 
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import expand_paths
-from admixprs.formats.numbers import parse_numbers
+from admixprs.formats.numbers import require_numbers
 from admixprs.formats.tables import open_table
 from admixprs.formats.variant_columns import identify_variants
 
@@ -35,7 +35,7 @@ def _read_file(path: str) -> pd.DataFrame:
             ["effect", "value"]
         )
         rows = rows.astype("str").reset_index(drop=True)
-    numbers = {role: parse_numbers(rows[role], path)[0] for role in ("pos", "value", "total") if role in rows}
+    numbers = {role: require_numbers(rows[role], path) for role in ("pos", "value", "total") if role in rows}
     freq = numbers["value"] / (numbers["total"] if found["value"].upper().endswith("CTS") else 1)
     if ((freq < 0) | (freq > 1)).any() or np.isnan(freq).all():
         raise InputError(f"{path}: column {found['value']} does not hold frequencies from 0 to 1.")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError
-from admixprs.formats.numbers import MISSING, parse_numbers
+from admixprs.formats.numbers import MISSING, require_numbers
 from admixprs.formats.person_tables import open_person_table
 from admixprs.formats.tables import plain_name
 from admixprs.runtime.journal import journal
@@ -31,6 +31,7 @@ _YES_NO = dict.fromkeys(["1", "1.0", "y", "yes", "t", "true"], 1.0) | dict.fromk
     ["0", "0.0", "n", "no", "f", "false"], 0.0
 )
 _IS_FEMALE = dict.fromkeys(["2", "f", "female", "woman"], 1.0) | dict.fromkeys(["1", "m", "male", "man"], 0.0)
+_BLACK = r"^(?!.*(\bnon\W?(black|african)|\bnot (black|african)|north african)).*(black|african)|^(b|aa|afr)$"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -39,13 +40,6 @@ def _coded(text: pd.Series, meanings: Mapping[str, float], source: str, remedy: 
     if (unknown := values.isna() & ~text.isin(MISSING)).any():
         raise InputError(f"{source}: '{text[unknown].iloc[0]}' is not understood. {remedy}")
     return np.array(values, float)
-
-
-def _numbers(text: pd.Series, source: str) -> Array:
-    values, unreadable = parse_numbers(text, source)
-    if unreadable.any():
-        raise InputError(f"{source}: '{text[unreadable].iloc[0]}' is not a number. Correct it, or write NA.")
-    return values
 
 
 def parse_days(text: pd.Series, source: str, order: str | None) -> Array:
@@ -130,7 +124,7 @@ def read_lab_records(
             "day": parse_days(text["date"], source["date"], date_order),
         }
     )
-    values = _numbers(text["creatinine"], source["creatinine"])
+    values = require_numbers(text["creatinine"], source["creatinine"])
     if np.isnan(values).all():
         raise InputError(f"{source['creatinine']} holds no values.")
     records["creatinine"] = _in_mg_per_dl(values, text.get("unit"), unit, source["creatinine"])
@@ -147,7 +141,7 @@ def read_lab_records(
             records.day - per_person(parse_days(text["birth_date"], source["birth_date"], date_order), "birth_date")
         ) / 365.25
     else:
-        records["age"] = _numbers(text["age"], source["age"])
+        records["age"] = require_numbers(text["age"], source["age"])
     if (wrong := (records.age < 0) | (records.age > 125)).any():
         raise InputError(f"{path}: the age of {ids.iid[wrong].iloc[0]} is {records.age[wrong].iloc[0]:g}. Give years.")
     records["female"] = per_person(
@@ -163,11 +157,7 @@ def read_lab_records(
 
 
 def _is_black(text: pd.Series, source: str) -> Array:
-    words = {
-        word: float(bool(re.search(r"black|african|^(b|aa|afr)$", word)))
-        for word in text.str.lower().unique()
-        if word[:1].isalpha()
-    }
+    words = {word: float(bool(re.search(_BLACK, word))) for word in text.str.lower().unique() if word[:1].isalpha()}
     return _coded(
         text.mask(text.isin(MISSING), ""),
         words | _YES_NO,

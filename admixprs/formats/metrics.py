@@ -48,4 +48,4 @@ def read_metrics(path: str) -> pd.DataFrame:
             f"{path} gives {rows.METRIC[twice].iloc[0]} twice. Put several cohorts' names in a COHORT column."
         )
     labels = {name: rows[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for name in _LABELS}
-    return rows.assign(P=logs, METRIC=rows.METRIC.str.upper(), **labels)
+    return rows.assign(P=logs, METRIC=rows.METRIC.str.upper(), **labels)[rows.METRIC != ""]

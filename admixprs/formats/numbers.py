@@ -38,6 +38,13 @@ def parse_numbers(column: pd.Series, source: str) -> tuple[Array, Array]:
     return np.array(values), ~readable & np.array(text.is_valid())
 
 
+def require_numbers(column: pd.Series, source: str) -> Array:
+    values, unreadable = parse_numbers(column, source)
+    if unreadable.any():
+        raise InputError(f"{source}: '{column[unreadable].iloc[0]}' is not a number. Correct it, or write NA.")
+    return values
+
+
 def _with_decimal_points(text: pa.Array, source: str) -> pa.Array:
     with_comma, grouped = _matches(text, _WITH_COMMA), _matches(text, _GROUPED)
     with_point = _matches(text, r"^[+-]?[\d,]*\.\d")

@@ -10,6 +10,7 @@ from admixprs.errors import InputError
 from admixprs.formats.genotype_file import NO_FID
 from admixprs.formats.numbers import parse_numbers
 from admixprs.formats.tables import Table, open_table, plain_name
+from admixprs.runtime.journal import journal
 
 ID_NAMES = (
     "IID",
@@ -54,6 +55,9 @@ class PersonTable:
         """The IDs (fid and iid), and the columns."""
         ids = [self.iid, self.fid] if self.fid else [self.iid]
         rows = self.table.read(list(dict.fromkeys([*ids, *text])), numbers)
+        if (nameless := rows[self.iid] == "").any():
+            journal.warn(f"{self.table.path} has {nameless.sum():,} rows without an ID, which are left out.")
+            rows = rows[~nameless].reset_index(drop=True)
         fid = rows[self.fid].mask(rows[self.fid] == "", NO_FID) if self.fid else NO_FID
         return pd.DataFrame({"iid": rows[self.iid], "fid": fid}), rows[[*text, *numbers]]
 

@@ -1,5 +1,7 @@
 """PGS Catalog scoring files: plain or harmonised, with the old header or the new."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import chromosome_codes
 from admixprs.formats.model import Model, header_facts
+from admixprs.formats.numbers import require_numbers
 from admixprs.formats.tables import Table
 from admixprs.formats.variant_columns import blank_if_missing, identify_variants, positions_of
 from admixprs.runtime.journal import journal
@@ -32,9 +35,10 @@ def is_scoring_file(table: Table) -> bool:
     )
 
 
-def _lenient_numbers(text: pd.Series) -> pd.Series:
-    """Rows that span variants list several positions or frequencies, which count as none."""
-    return text.where(text.str.fullmatch(r"\d*[.,]?\d+([eE][+-]?\d+)?")).str.replace(",", ".").astype(float)
+def _single_numbers(text: pd.Series, path: Path) -> pd.Series:
+    """Rows that span variants list several positions or frequencies, which count as none, as do notes such as NR."""
+    several = text.str.contains(r"[;/<>]|\d-\d|_x_|^[A-Za-z]")
+    return pd.Series(require_numbers(text.mask(several, ""), str(path)))
 
 
 def read_scoring_file(table: Table, name: str) -> Model:
@@ -67,10 +71,10 @@ def read_scoring_file(table: Table, name: str) -> Model:
         "chrom": first_given("chr_name", "hm_chr"),
     }
     columns |= {"other": other.mask(other.str.contains("/", regex=False), "")}
-    variants = identify_variants(columns | {"pos": _lenient_numbers(first_given("chr_position"))})
+    variants = identify_variants(columns | {"pos": _single_numbers(first_given("chr_position"), table.path)})
     if "hm_pos" in rows:
         variants["harmonised_chrom"] = chromosome_codes(first_given("hm_chr"))
-        variants["harmonised_pos"] = positions_of(_lenient_numbers(rows["hm_pos"]))
+        variants["harmonised_pos"] = positions_of(_single_numbers(rows["hm_pos"], table.path))
     weights, terms = _weights(rows, flag("is_dominant"), flag("is_recessive"))
     if np.isnan(weights).all():
         raise InputError(f"{table.path} has no weights.")
@@ -83,8 +87,8 @@ def read_scoring_file(table: Table, name: str) -> Model:
         "haplotypes, interactions or named alleles": spans,
         "without a weight": ~np.isfinite(weights),
     }
-    frequencies = np.where(spans, np.nan, _lenient_numbers(first_given("allelefrequency_effect")))
-    frequencies[frequencies > 1] = np.nan
+    frequencies = np.where(spans, np.nan, _single_numbers(first_given("allelefrequency_effect"), table.path))
+    frequencies[(frequencies < 0) | (frequencies > 1)] = np.nan
     weights = np.where(np.isfinite(weights), weights, 0)[:, None]
     return Model([name], variants, weights, frequencies, None, terms, unscorable, facts)
 

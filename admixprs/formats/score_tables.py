@@ -30,12 +30,11 @@ def _score_columns(table: PersonTable) -> list[str]:
     for endings in (("_SUM", "_Z", "_GPS"), ("_AVG",)):
         if found := [name for name in columns if name.upper().endswith(endings)]:
             return found
-    first = dict(zip(table.table.columns, table.table.first_row(), strict=False))
-    return [name for name in columns if re.match(r"[+-]?[.,]?\d|NA$|$", first.get(name, ""))]
+    return [name for name in table.table.number_columns() if name in columns]
 
 
 def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
-    """Scores are named without _SUM or _AVG. Of `wanted`, those that the table has."""
+    """Of `wanted`, those that the table has. Names lose _SUM but keep _AVG, so neither passes for the other."""
     table = open_person_table(path, "SCORE")
     if (label := table.table.find("PGS")) and (total := table.table.find("SUM")):
         ids, rows = table.read([label], [total])
@@ -51,7 +50,7 @@ def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
     ids, scores = table.read(numbers=names)
     if np.isinf(scores.to_numpy(float)).any():
         raise InputError(f"{path} holds an infinite score. Correct it, or write NA.")
-    return ScoreTable(Path(path), ids, scores.rename(columns=lambda name: re.sub("(?<=.)_(SUM|AVG)$", "", name)))
+    return ScoreTable(Path(path), ids, scores.rename(columns=lambda name: re.sub("(?<=.)_SUM$", "", name)))
 
 
 def read_pcs(path: str, count: int) -> ScoreTable:

@@ -14,7 +14,7 @@ from admixprs.formats.chromosomes import OTHER, chromosome_code, expand_paths
 from admixprs.formats.numbers import parse_log10
 from admixprs.formats.sumstats_dialects import assign_roles, looks_like_header
 from admixprs.formats.tables import Table, open_table
-from admixprs.formats.variant_columns import identify_variants, sites_in_ids
+from admixprs.formats.variant_columns import frequencies_of, identify_variants, sites_in_ids
 from admixprs.runtime.journal import journal
 
 _TEXT_ROLES = {"chrom", "id", "effect", "other", "ref", "alt", "p", "test", "failure"}
@@ -83,6 +83,8 @@ def sumstats_rows(table: Table, by_hand: Mapping[str, str], need_effects: bool =
         raise InputError(f"{table.path} has neither IDs nor positions. Name them with --sumstats-cols.")
     rows = identify_variants(columns).assign(**_statistics(table, roles, columns))
     dropped = _unusable(columns, rows)
+    if need_effects:
+        dropped["without an effect allele"] = np.array(rows.effect == "")
     kept = ~np.any(list(dropped.values()), axis=0)
     step = f"Read {table.path} ({dialect}; effect allele {roles.get('effect', 'not in a column')})"
     journal.count(step, "variants", kept.sum(), {reason: mask.sum() for reason, mask in dropped.items()})
@@ -111,7 +113,11 @@ def _statistics(table: Table, roles: Mapping[str, str], columns: Mapping[str, pd
     if (logp < -1e-6).any():
         raise InputError(f"{table.path}: its log p column has the wrong sign. Name it as log10p or neglog10p.")
     with np.errstate(divide="ignore", invalid="ignore"):
-        beta, se, freq = fill(numbers("beta"), np.log(numbers("or"))), numbers("se"), numbers("freq")
+        beta, se, freq = (
+            fill(numbers("beta"), np.log(numbers("or"))),
+            numbers("se"),
+            frequencies_of(numbers("freq"), table.path),
+        )
         se[se <= 0] = np.nan
         z = fill(beta / se, numbers("z"))
         lacking = np.isnan(logp)

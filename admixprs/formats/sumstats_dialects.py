@@ -20,7 +20,7 @@ USUAL_NAMES = {
         "BEGIN",
     ),
     "id": ("rsID", "SNP", "ID", "MarkerID", "SNPID", "MarkerName", "variant_id", "marker", "variant"),
-    "effect": ("effect_allele", "A1", "ALLELE1", "EA", "tested_allele", "ALT"),
+    "effect": ("effect_allele", "A1", "ALLELE1", "EA", "tested_allele", "risk_allele", "allele", "ALT"),
     "other": ("other_allele", "OMITTED", "ALLELE0", "Allele2", "A2", "A0", "NEA", "OA", "non_effect_allele"),
     "ref": ("REF", "ref_allele"),
     "alt": ("ALT",),
@@ -82,8 +82,10 @@ def parse_columns_by_hand(
     return {role: column for role, _, column in pairs}
 
 
-def assign_roles(table: Table, by_hand: Mapping[str, str], need_effects: bool) -> tuple[str, dict[str, str]]:
-    """The dialect's name, and the column of each role that the file has."""
+def assign_roles(
+    table: Table, by_hand: Mapping[str, str], need_effects: bool, only: Collection[str] = ()
+) -> tuple[str, dict[str, str]]:
+    """The dialect's name, and the column of each role that the file has, or `only` of those."""
     dialect = next((name for name, (marks, _) in _DIALECTS.items() if all(map(table.find, marks))), "generic")
     names = {**USUAL_NAMES, **_DIALECTS.get(dialect, ((), {}))[1]}
     chosen = {role: table.require(column) for role, column in by_hand.items()}
@@ -91,13 +93,13 @@ def assign_roles(table: Table, by_hand: Mapping[str, str], need_effects: bool) -
         if alternatives & chosen.keys():
             names = {role: usual for role, usual in names.items() if role not in alternatives}
     enough = ("beta", "or") if need_effects else ("beta", "or", "p")
-    suffix = _result_suffix(table, chosen, any(table.find(*names.get(role, ())) for role in enough))
+    suffix = "" if only else _result_suffix(table, chosen, any(table.find(*names.get(role, ())) for role in enough))
     roles = {}
     for role, usual in names.items():
         column = table.find(*(name + suffix for name in usual)) or table.find(*usual)
         if column and (column not in chosen.values() or role in ("ref", "alt")):
             roles[role] = column
-    return dialect, roles | chosen
+    return dialect, {role: column for role, column in (roles | chosen).items() if role in (only or [role])}
 
 
 def _result_suffix(table: Table, chosen: Mapping[str, str], has_one_result: bool) -> str:

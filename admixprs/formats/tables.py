@@ -21,7 +21,8 @@ from admixprs.formats.streams import TextFile
 SEPARATORS = ("\t", ";", ",", " ", "|")
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 1 << 24
-_TIDY_ROWS = 1 << 16
+_TIDY_ROWS, _SAMPLED_ROWS = 1 << 16, 100
+_NUMERIC = re.compile(r"[+\N{MINUS SIGN}-]?[\d.,]+([eE][+-]?\d+)?")
 
 
 def plain_name(name: str) -> str:
@@ -95,7 +96,8 @@ class Table:
         table = self._read(types | dict.fromkeys(matrix_columns, pa.from_numpy_dtype(precision)))
         rows, pieces = table.select(list(types)).to_pandas(), table.select(matrix_columns).to_batches()[::-1]
         del table
-        matrix, start = np.empty((len(rows), len(matrix_columns)), precision), 0
+        matrix: Array = np.empty((len(rows), len(matrix_columns)), precision)
+        start = 0
         while pieces:
             piece = pieces.pop().to_tensor(null_to_nan=True).to_numpy()
             matrix[start : start + len(piece)], start = piece, start + len(piece)
@@ -111,8 +113,17 @@ class Table:
         except pa.ArrowInvalid:
             return self._read_irregular(types)
 
-    def first_row(self) -> list[str]:
-        return next(self._rows(), (0, []))[1]
+    def number_columns(self) -> list[str]:
+        """Those whose first rows hold a number, or nothing at all."""
+        top = [fields for _, fields in itertools.islice(self._rows(), _SAMPLED_ROWS)]
+        given = (
+            [value for value in values if value not in MISSING] for values in itertools.zip_longest(*top, fillvalue="")
+        )
+        return [
+            name
+            for name, values in zip(self.columns, given, strict=False)
+            if not values or any(map(_NUMERIC.fullmatch, values))
+        ]
 
     def _read_regular(self, types: dict[str, pa.DataType]) -> pa.Table:
         names = [name if name in types else f"unread {place}" for place, name in enumerate(self.columns)]
@@ -202,10 +213,19 @@ def open_table(
     candidates = [(place, line) for place, line in enumerate(top) if _may_start_table(line)]
     if not candidates:
         raise InputError(f"{path} is empty.")
-    for place, line in candidates:
+    headers = []
+    for (place, line), (_, below) in zip(candidates, [*candidates[1:], (0, "")], strict=True):
         for separator, fields in _splittings(line):
             if is_header([plain_name(field) for field in fields]):
-                return Table(file, fields, separator, top[:place], has_header=True)
+                headers.append(Table(file, fields, separator, top[:place], has_header=True))
+                # A title or comment may hold the words of a header, but is not as wide as the line under it.
+                if (
+                    len(_without_trailing_blanks(split_fields(below, separator), len(fields))) == len(fields)
+                    and below[:1] != "#"
+                ):
+                    return headers[-1]
+    if headers:
+        return headers[0]
     for place, line in candidates:
         for separator, fields in _splittings(line):
             if is_row and not line.startswith("#") and is_row(fields):
@@ -215,7 +235,7 @@ def open_table(
 
 
 def _may_start_table(line: str) -> bool:
-    return not _is_blank(line) and not line.startswith("##")
+    return not _is_blank(line) and not re.match(r"##|#[\w ]+=", line)
 
 
 def _top_lines(file: TextFile) -> list[str]:

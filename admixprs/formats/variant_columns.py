@@ -1,12 +1,15 @@
 """The columns that say which variant a row of a GWAS or weights file is about, in the matcher's terms."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from admixprs.arrays import Array
+from admixprs.errors import InputError
 from admixprs.formats.chromosomes import chromosome_codes
 from admixprs.formats.genotype_file import MAX_POSITION, upper_case
 from admixprs.formats.numbers import MISSING
@@ -27,7 +30,20 @@ def sites_in_ids(ids: pd.Series) -> pd.DataFrame:
 
 
 def positions_of(values: pd.Series) -> pd.Series:
+    if (broken := values > np.floor(values)).any():
+        raise InputError(
+            f"The position {values[broken].iloc[0]:g} is not a whole number. Write base pairs without separators."
+        )
     return values.where((values > 0) & (values <= MAX_POSITION), 0).astype(np.int32)
+
+
+def frequencies_of(values: Array, path: Path) -> Array:
+    """A negative value, such as -9, is missing."""
+    if (values > 1).any():
+        raise InputError(
+            f"{path} has the allele frequency {values[values > 1][0]:g}. Give shares from 0 to 1, not percentages."
+        )
+    return np.where(values >= 0, values, np.nan)
 
 
 def identify_variants(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
@@ -46,6 +62,13 @@ def identify_variants(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
     if (several := alleles["other"].str.contains(",", regex=False)).any():
         alleles["other"] = alleles["other"].mask(several, alleles["ref"].mask(alleles["ref"] == alleles["effect"], ""))
     ids = blank_if_missing(columns["id"]) if "id" in columns else blank
+    if (lone := (alleles["other"] == "") & (alleles["effect"] != "")).any() and (
+        (sites := sites_in_ids(ids)).ref != ""
+    ).any():
+        other = sites.ref.where(alleles["effect"] == sites.alt, sites.alt.where(alleles["effect"] == sites.ref, ""))
+        alleles["other"] = alleles["other"].mask(lone, other)
+        # Such IDs name REF first, which tells an insertion from a deletion.
+        alleles["ref"] = alleles["ref"].mask(lone & (other != "") & (alleles["ref"] == ""), sites.ref)
     if "chrom" in columns and "pos" in columns:
         chrom, pos = columns["chrom"], columns["pos"]
     else:

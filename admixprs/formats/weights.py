@@ -12,16 +12,16 @@ from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import expand_paths, without_placeholder
 from admixprs.formats.model import VERSION_KEY, AncestryTerms, Model, header_facts, read_model
-from admixprs.formats.numbers import MISSING
 from admixprs.formats.pgs_catalog import is_scoring_file, read_scoring_file
 from admixprs.formats.sumstats import is_prs_cs_row, sumstats_rows
-from admixprs.formats.sumstats_dialects import USUAL_NAMES, looks_like_header
+from admixprs.formats.sumstats_dialects import USUAL_NAMES, assign_roles, looks_like_header
 from admixprs.formats.tables import Table, open_table, plain_name
-from admixprs.formats.variant_columns import identify_variants
+from admixprs.formats.variant_columns import frequencies_of, identify_variants
+from admixprs.runtime.journal import journal
 
 _SUFFIXES = r"(\.(gz|bgz|zst|txt|tsv|csv|model|score|weights|regenie|stats|glm|linear|logistic|hybrid|assoc))+$"
 _IDENTIFYING = ("chrom", "pos", "id", "effect", "other", "ref", "alt")
-_WEIGHT_NAMES = (*USUAL_NAMES["beta"], "weight", "score")
+_WEIGHT_NAMES = ("effect_weight", "weight", *USUAL_NAMES["beta"], "score")
 _BY_ANCESTRY = "effect_weight_"
 
 
@@ -33,6 +33,8 @@ def score_name(pattern: str) -> str:
 def read_weights(pattern: str, columns: Sequence[str] = ()) -> Model:
     """`columns` name the weight columns of a plain table."""
     parts = [_read_file(path, score_name(pattern), columns) for path in expand_paths(pattern)]
+    for part in parts:
+        part.unscorable["without an effect allele"] = np.array(part.variants.effect == "")
     if len(parts) == 1:
         return parts[0]
     if any(part.ancestry or part.genotype_terms is not None or part.names != parts[0].names for part in parts):
@@ -53,7 +55,7 @@ def _is_plink_score_row(fields: list[str]) -> bool:
 def _read_file(path: str, name: str, columns: Sequence[str]) -> Model:
     table = open_table(
         path,
-        lambda names: looks_like_header(names, {"effect": "allele", "beta": "weight"}),
+        lambda names: looks_like_header(names, {"beta": "weight"}),
         "a header with the variant (rsID, or chr_name and chr_position), effect_allele and a weight",
         lambda fields: is_prs_cs_row(fields) or _is_plink_score_row(fields),
     )
@@ -64,12 +66,10 @@ def _read_file(path: str, name: str, columns: Sequence[str]) -> Model:
         return _read_plain(table, name, columns)
     if not columns and is_scoring_file(table):
         return read_scoring_file(table, name)
-    is_gwas = any(table.find(*USUAL_NAMES[role]) for role in ("p", "neglog10p", "se", "or"))
-    if (
-        not table.has_header
-        or (is_gwas and not columns and not table.find("effect_weight", "weight"))
-        or table.find("Direction")
-    ):
+    is_gwas = any(table.find(*USUAL_NAMES[role]) for role in ("p", "neglog10p", "se", "or", "z"))
+    # METAL's "Weight" is a sample size.
+    has_weights = table.find(*_WEIGHT_NAMES[:2]) and not table.find("Zscore")
+    if not table.has_header or (is_gwas and not columns and not has_weights):
         rows = sumstats_rows(table, {})
         return _with_blanks(Model([name], rows, np.array(rows.beta)[:, None], np.array(rows.freq)), path)
     return _read_plain(table, name, columns)
@@ -98,22 +98,15 @@ def _weight_columns(table: Table, taken: set[str]) -> list[str]:
         "maf",
         "",
     }
-    first = table.first_row()
-    return [
-        name
-        for name, value in zip(table.columns, first, strict=False)
-        if name not in taken
-        and plain_name(name) not in known
-        and (value in MISSING or re.match(r"[+-]?[.,]?\d", value))
-    ]
+    return [name for name in table.number_columns() if name not in taken and plain_name(name) not in known]
 
 
 def _read_plain(table: Table, name: str, chosen: Sequence[str]) -> Model:
-    roles = {role: table.find(*USUAL_NAMES[role], *["allele"] * (role == "effect")) for role in _IDENTIFYING}
-    found = {role: column for role, column in roles.items() if column}
+    roles = assign_roles(table, {}, need_effects=False, only=[*_IDENTIFYING, "freq"])[1]
+    found = {role: roles[role] for role in _IDENTIFYING if role in roles}
     if "effect" not in found or not ("id" in found or {"chrom", "pos"} <= found.keys()):
         raise InputError(f"{table.path} needs an effect_allele column, and rsID or chr_name and chr_position.")
-    frequency = table.find("allelefrequency_effect", *USUAL_NAMES["freq"])
+    frequency = table.find("allelefrequency_effect") or roles.get("freq")
     names = [table.require(column) for column in chosen] or _weight_columns(table, {*found.values(), frequency or ""})
     if not names:
         raise InputError(f"{table.path} has no column of weights. Name it with --weights-cols.")
@@ -126,8 +119,12 @@ def _read_plain(table: Table, name: str, chosen: Sequence[str]) -> Model:
     precision = np.float32 if len(names) > 4 and not ancestries else np.float64
     rows, weights = table.read_with_matrix(text, [*numbers, *filter(None, by_ancestry)], names, precision)
 
+    journal.count(
+        f"Read {table.path} (effect allele {found['effect']}; weights {', '.join(names[:5])})", "rows", len(rows)
+    )
+
     def optional(column: str | None) -> Array:
-        return np.array(rows[column]) if column else np.full(len(rows), np.nan)
+        return frequencies_of(np.array(rows[column]), table.path) if column else np.full(len(rows), np.nan)
 
     variants = identify_variants({role: rows[column] for role, column in found.items()})
     if ancestries:

@@ -36,8 +36,9 @@ def _bit_planes(calls: Array) -> Array:
         for bit in range(8):
             stripe, mask = calls[variant, bit * width : (bit + 1) * width], np.uint8(1 << bit)
             for index in range(len(stripe)):
-                homozygous[index] |= mask if (stripe[index] == 0) | (stripe[index] == 2) else np.uint8(0)
-                signs[index] |= mask if np.uint8(stripe[index]) > 1 else np.uint8(0)
+                homozygous[index] |= np.uint8(np.uint8(stripe[index] & 1) - np.uint8(1)) & mask
+            for index in range(len(stripe)):  # the missing code, -9, has both low bits set
+                signs[index] |= np.uint8(-np.uint8(stripe[index] >> 1 & 1)) & mask
     return planes.view(np.uint64)
 
 

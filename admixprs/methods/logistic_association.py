@@ -20,7 +20,8 @@ from admixprs.runtime.journal import journal
 from admixprs.solvers.logistic import LogisticFit, fit_logistic
 
 _MAX_STEPS, _SMALL_STEP, _LARGEST_STEP, _LARGEST_CHANGE = 25, 5e-3, 1.5, 8
-_SMALL_COUPLING, _FIRTH_COUPLING = 1e-3, 1e-2
+_SMALL_COUPLING, _LARGEST_COUPLING = 2e-4, 1e-2
+_CALLS_AT_ONCE = 1 << 21
 _NOTABLE_Z = 2.4  # the quick Firth fit is within 1% of a standard error; from here on it is made exact
 CERTAIN = 14  # log odds
 
@@ -89,9 +90,9 @@ def _errors(
     """Sums for Newton's step in beta, and whether the change in log odds stayed small.
 
     `null` has the null fit's odds, y and leverages over weights. `firth` is beta's variance, or 0 for no penalty.
-    `work` receives each person's error and weighted variant.
+    `work` receives each person's error, weighted variant and weight.
     """
-    odds, y, leverages, errors, weighted = null[0], null[1], null[2], work[0], work[1]
+    odds, y, leverages, errors, weighted, weights = null[0], null[1], null[2], work[0], work[1], work[2]
     one, slope, variance, half = np.float32(1), np.float32(beta), np.float32(firth), np.float32(0.5 * (firth > 0))
     score, curvature, skew, peak, wild = np.float32(0), np.float32(0), np.float32(0), np.float32(0), False
     for person in range(len(variant)):
@@ -110,7 +111,7 @@ def _errors(
         weight = called * risk * rest
         square, tilt = weight * value * value, rest - risk
         error = called * (y[person] - risk) + half * tilt * (weight * leverages[person] + square * variance)
-        errors[person], weighted[person] = error, weight * value
+        errors[person], weighted[person], weights[person] = error, weight * value, weight
         score, curvature = score + error * value, curvature + square
         skew, peak = skew + square * value * tilt, peak + square * square
     return float(score), float(curvature), float(skew), float(peak), wild
@@ -126,12 +127,23 @@ def _two_products(basis: Array, first: Array, second: Array, out: Array) -> None
 
 
 @vector_kernel
+def _curvature_along(direction: Array, basis: Array, weights: Array, scratch: Array) -> float:
+    """The covariates' present curvature in one direction, where the null fit's is not close enough."""
+    scratch[:] = 0
+    _subtract(scratch, basis, direction)
+    total = np.float32(0)
+    for person in range(len(scratch)):
+        total += weights[person] * scratch[person] * scratch[person]
+    return float(total)
+
+
+@vector_kernel
 def _fit_each(
     centred: Array, calls: Array, along: Array, starts: Array, firth: Array, basis: Array, null: Array
 ) -> Array:
     """(2, variants): beta and its error, NaN where the quick fit fails or `starts` is NaN."""
     out, people = np.full((2, len(calls)), np.nan), calls.shape[1]
-    change, work, products = np.empty(people, np.float32), np.empty((2, people), np.float32), np.empty((2, len(basis)))
+    change, work, products = np.empty(people, np.float32), np.empty((3, people), np.float32), np.empty((2, len(basis)))
     for row in np.flatnonzero(np.isfinite(starts)):
         variant, beta, variance = centred[row], starts[row], 1e-9 * firth[row]
         _subtract(variant, basis, along[row])
@@ -141,7 +153,7 @@ def _fit_each(
             _two_products(basis, work[0], work[1], products)
             gradient, coupling = products[0], products[1]
             coupled = (coupling * coupling).sum()
-            if wild or not coupled < (_FIRTH_COUPLING if firth[row] else _SMALL_COUPLING) * curvature:
+            if wild or not coupled < _LARGEST_COUPLING * curvature:
                 break
             information = slope = curvature - coupled
             if firth[row]:
@@ -151,6 +163,8 @@ def _fit_each(
             steps = gradient - coupling * step
             beta += step
             if step * step * curvature + (steps * steps).sum() < _SMALL_STEP**2 / (1 + 24 * firth[row]):
+                if coupled > _SMALL_COUPLING * curvature:
+                    information = curvature - coupled**2 / _curvature_along(coupling, basis, work[2], change)
                 out[0, row], out[1, row] = beta, 1 / np.sqrt(information + skew * step)
                 break
             _subtract(change, basis, steps)
@@ -189,6 +203,11 @@ class LogisticTests:
         if len(self._null.people) < calls.shape[1]:
             calls = calls.take(self._null.people, axis=1)
             sums = call_sums(calls)
+        step = max(_CALLS_AT_ONCE // calls.shape[1], 16)
+        pieces = (slice(start, start + step) for start in range(0, len(calls), step))
+        return Associations(*np.hstack([self._test(calls[rows], sums[rows]) for rows in pieces])[:, None])
+
+    def _test(self, calls: Array, sums: Array) -> Array:
         called, total, squares = sums.T
         means = total / np.maximum(called, 1)
         centred, (spread, cases, case_copies) = _centre(calls, means, self._weights, self._per_person[1])
@@ -212,4 +231,4 @@ class LogisticTests:
             else:
                 beta[row], se[row], error[row] = np.nan, np.nan, NOT_CONVERGED
         df = np.full(len(calls), np.inf)
-        return Associations(*np.array([beta, se, df, error, called, total, firth])[:, None])
+        return np.array([beta, se, df, error, called, total, firth])

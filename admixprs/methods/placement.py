@@ -1,6 +1,6 @@
 """Where a model's variants are in the genotypes, and what is lost of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,15 +62,14 @@ class Placement:
         first, last = (self.target_positions(genotypes, chrom, pos) for pos in ends)
         return np.column_stack([chrom, first, np.maximum(first, last)])
 
-    def weight_shares(self) -> Array:
-        """For each score, the share of its absolute weight that is matched."""
-        total, matched = np.zeros((2, len(self.model.names)))
-        for start in range(0, len(self.used), 1 << 16):
-            rows = slice(start, start + (1 << 16))
-            sizes = self.model.weight_sizes(rows)
-            total += self.used[rows].astype(sizes.dtype) @ sizes
-            matched += (self.used[rows] & (self.match.variants[rows] >= 0)).astype(sizes.dtype) @ sizes
-        return np.where(total > 0, matched / np.maximum(total, 1e-300), 1)
+    def shares_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
+        """(batches, scores): the share of the variants' `size` that each batch of people has genotypes for."""
+        masks = np.array([self.used, *(self.present & held[self.match.variants] for held in genotypes.held_by_batch())])
+        sums = np.zeros((len(masks), len(self.model.names)))
+        for start in range(0, len(self.used), 1 << 14):
+            sizes = size(rows := slice(start, start + (1 << 14)))
+            sums += masks[:, rows].astype(sizes.dtype) @ sizes
+        return np.where(sums[0] > 0, sums[1:] / np.maximum(sums[0], 1e-300), 1)
 
     def unmatched_table(self) -> pd.DataFrame:
         rows = np.flatnonzero(self.absent)
@@ -130,16 +129,22 @@ def _repeats(model: Model, match: Match) -> Array:
     return repeats
 
 
-def require_overlap(placement: Placement, min_overlap: float) -> dict[str, dict[str, float]]:
+def require_overlap(placement: Placement, genotypes: Genotypes, min_overlap: float) -> dict[str, dict[str, float]]:
     """Each score's counts and share of weight, for the sidecar."""
     counts = {"variants": int(placement.used.sum()), "matched": int(placement.present.sum())}
-    shares, names = placement.weight_shares(), placement.model.names
+    by_batch, names = placement.shares_held(genotypes, placement.model.weight_sizes), placement.model.names
+    shares = by_batch.min(axis=0)
     dropped = {reason: rows.sum() for reason, rows in placement.left_out.items()}
     step = f"{names[shares.argmin()]}: {1 - shares.min():.2%} of the weight is lost; scored"
     journal.count(step, "variants", counts["matched"], dropped)
     if shares.min() < min_overlap or not counts["matched"]:
         worst = max(dropped, key=dropped.__getitem__, default="")
         cause = f"Most of the rest are {worst}." if 2 * dropped.get(worst, 0) > placement.absent.sum() else ""
+        if by_batch.max(axis=0).min() >= min_overlap > 0:
+            person = (
+                genotypes.people.drop_duplicates("batch").sort_values("batch").iid.iloc[by_batch.min(axis=1).argmin()]
+            )
+            cause = f"That is in the batch of {person}, which lacks variants that others have: is it on another build?"
         raise InputError(
             f"Only {shares.min():.0%} of the weight of {names[shares.argmin()]} ({counts['matched']:,} of "
             f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. "

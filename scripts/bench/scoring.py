@@ -1,5 +1,7 @@
 """Scoring, adjusting and evaluating."""
 
+import multiprocessing
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +12,23 @@ from scripts.bench.inputs import SIZES, cohort, formats
 from scripts.bench.timing import FOLDER, OUT, admixprs, plink, report, rscript, warm
 
 
+def _apart(work: Callable[..., None], *arguments: object) -> None:
+    """In a process of its own, since a command's peak memory starts from that of its parent."""
+    process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
+    process.start()
+    process.join()
+
+
+def _write_weights(prefix: Path, count: int, path: Path) -> None:
+    sites, rng = pd.read_csv(f"{prefix}.pvar", sep="\t"), np.random.default_rng(0)
+    columns = {"ID": sites.ID, "A1": sites.ALT, "A2": sites.REF, "CHR": sites["#CHROM"], "POS": sites.POS}
+    write_table(path, columns | {f"s{number}": rng.normal(0, 0.01, len(sites)) for number in range(count)}, digits=4)
+
+
 def _weights(prefix: Path, count: int) -> Path:
     """Random weights on every variant."""
     if not (path := Path(f"{prefix}.weights{count}.txt")).exists():
-        sites, rng = pd.read_csv(f"{prefix}.pvar", sep="\t"), np.random.default_rng(0)
-        columns = {"ID": sites.ID, "A1": sites.ALT, "A2": sites.REF, "CHR": sites["#CHROM"], "POS": sites.POS}
-        write_table(
-            path, columns | {f"s{number}": rng.normal(0, 0.01, len(sites)) for number in range(count)}, digits=4
-        )
+        _apart(_write_weights, prefix, count, path)
     return path
 
 
@@ -69,8 +80,8 @@ def adjust() -> None:
     )
 
 
-def evaluate() -> None:
-    people, rng, path = 500_000, np.random.default_rng(0), FOLDER / "evaluate.tsv"
+def _write_people(path: Path) -> None:
+    people, rng = 500_000, np.random.default_rng(0)
     genetic = rng.normal(size=people)
     columns = {
         "IID": np.arange(people),
@@ -81,6 +92,10 @@ def evaluate() -> None:
     write_table(
         path, columns | {f"s{number}_SUM": genetic + number * rng.normal(size=people) for number in range(1, 11)}
     )
+
+
+def evaluate() -> None:
+    _apart(_write_people, path := FOLDER / "evaluate.tsv")
     for trait, kind in (("Y", "continuous"), ("D", "binary")):
         ours = admixprs(f"evaluate --scores {path} --pheno {path} --pheno-name {trait} --covar-name C1-C10 --group POP")
         peer = rscript("evaluate.R", "pROC", path, trait)

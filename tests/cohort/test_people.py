@@ -20,6 +20,8 @@ def test_people_join_on_iid_where_it_is_unique_and_else_on_both():
     assert list(rows_of(people("f1 a", "f2 b"), people("f2_b", "f1_a"), "t")) == [1, 0]
     with pytest.raises(InputError, match="several people"):
         rows_of(people("f1 x", "f2 x"), people("x"), "t")
+    with pytest.raises(InputError, match="lists f_a twice"):
+        rows_of(people("f_a"), people("f a", "f a"), "t")
     with pytest.raises(InputError, match="lists a twice"):
         rows_of(people("a"), people("a", "a"), "t")
 

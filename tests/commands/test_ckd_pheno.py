@@ -27,7 +27,7 @@ def test_cases_and_controls():
 
 
 def test_the_equations_by_hand():
-    rows = "a,2020-01-01,1.8,50,M,0,0,0,White", "b,2020-01-01,0.35,60,F,0,0,0,Black or African American"
+    rows = "a,2020-01-01,1.8,50,M,0,0,0,Non-Black", "b,2020-01-01,0.35,60,F,0,0,0,Black or African American"
     np.testing.assert_allclose(
         phenotypes(*rows).EGFR, [142 * 2**-1.2 * 0.9938**50, 142 * 0.5**-0.241 * 0.9938**60 * 1.012], 1e-5
     )

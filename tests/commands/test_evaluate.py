@@ -213,7 +213,7 @@ def test_rfmix_fractions_and_plinks_scores(data):
         f"{write('p', 'IID y', *(f'{p} {rng.normal()}' for p in people))} --ancestry-q {q} --ancestry CHB --out e"
     )
     table = read("e.metrics.tsv")
-    assert set(table.SCORE) == {"a:SCORE1", "b:SCORE1", "a:SCORE1 minus b:SCORE1"}
+    assert set(table.SCORE) == {"a:SCORE1_AVG", "b:SCORE1_AVG", "a:SCORE1_AVG minus b:SCORE1_AVG"}
     assert set(table.N[table.GROUP == "CHB_FIFTH=1"]) == {10}
 
 

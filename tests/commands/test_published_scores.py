@@ -118,3 +118,64 @@ def test_ancestry_specific_weights_load_from_a_plain_table(cohort, gaudi_model):
     table.drop(columns=["chr_name", "chr_position", "ref_allele"]).to_csv("plain.csv", index=False)
     run("gps-score", cohort.inputs, f"--weights {gaudi_model} plain.csv --out s")
     np.testing.assert_allclose(read("s.sscore").plain_SUM, read("s.sscore")["c.gaudi_SUM"], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("lines", "more"),
+    [
+        (
+            ["CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value", "1 1 rs1 A G .3 2 1 .1"],
+            "--weights-cols BETA",
+        ),
+        (["SNP A1 A2 BETA P weight", "rs1 G A 7 .1 2"], ""),
+        (["SNP,A1,BETA", "rs1,G,2", ",,"], ""),
+        (["CHROM POS REF ALT risk_allele weight", "1 1 G A G 2"], ""),
+        (["MarkerName Allele1 Allele2 Effect Direction shrunk", "rs1 g a 7 + 2"], "--weights-cols shrunk"),
+        (
+            [
+                "#citation=Chen Z et al. N Engl J Med",
+                "# beta per effect allele",
+                "rsID effect_allele effect_weight",
+                "rs1 G 2",
+            ],
+            "",
+        ),
+    ],
+)
+def test_the_right_columns_are_taken(lines, more):
+    run(
+        "gps-score --vcf",
+        write_vcf("g.vcf", "ab", ["1 1 rs1 A G 0/1 1/1"]),
+        "--out s --weights",
+        write("w", *lines),
+        more,
+    )
+    assert list(scores("s.sscore")) == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["1:1:AT:A A 0.5"], "Only 0%"),
+        (["SNP A1 A2 BETA EAF", "rs1 AT A 2 35.2"], "not percentages"),
+        (["MarkerName Allele1 Allele2 Weight Zscore P-value", "rs1 at a 5000 2 .05"], "no usable weights"),
+    ],
+)
+def test_weights_that_would_mislead_are_refused(lines, message):
+    with pytest.raises(InputError, match=message):
+        run(
+            "gps-score --vcf",
+            write_vcf("g.vcf", "ab", ["1 1 rs1 A AT 0/1 1/1"]),
+            "--out s --weights",
+            write("w", *lines),
+        )
+
+
+def test_batches_share_a_multiallelic_site_and_each_must_hold_the_score():
+    write_vcf("a.vcf", "a", ["1 1 rs1 T A,C 1/2", "1 2 rs2 C T 0/1"])
+    write_vcf("b.vcf", "b", ["1 1 rs1 T A 1/1"])
+    command = f"gps-score --vcf a.vcf b.vcf --ambiguous keep --out s --weights {write('w', 'rs1 A 1', 'rs2 T 9')}"
+    run(command, "--extract", write("one", "rs1"))
+    assert list(scores("s.sscore")) == [1, 2]
+    with pytest.raises(InputError, match="the batch of b"):
+        run(command)

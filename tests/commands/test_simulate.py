@@ -39,7 +39,8 @@ def test_the_seed_alone_decides_and_plink_reads_the_dosages():
 
 def test_real_founders_keep_their_frequencies_and_ld(data):
     vcf, labels = data / "hapmap3-phased/hm3.chr22.b37.vcf.gz", data / "hapmap3-phased/samples.tsv"
-    command = f"simulate --ref-vcf {vcf} --ref-labels {labels} --map {data}/maps/chr22.b37.gmap.gz --people 300 --gwas 0 --out c"
+    command = f"simulate --ref-vcf {vcf} --ref-labels {labels}"
+    command += f" --map {data}/maps/chr22.b37.gmap.gz --people 300 --gwas 0 --out c"
     run(command, "--ancestries EUR:CEU=1")
     founders, _, real = plain_dosages(vcf)
     real = real[:, read(labels).set_index("sample")["pop"][founders] == "CEU"]
