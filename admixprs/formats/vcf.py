@@ -18,7 +18,7 @@ from admixprs.runtime.parallel import ordered_map
 
 _SITE_COLUMNS = ["chrom", "pos", "id", "ref", "alt", "qual", "filter", "info", "format", "rest"]
 _SITE = re.compile(rb"(?:[^\t\n]*+\t){9}")
-_SCAN_BYTES = 1 << 21  # text is handled in pieces that stay in the cache
+_SCAN_BYTES = 1 << 23
 _SKIP_BYTES = 1 << 16  # a shorter gap between wanted records is cheaper to read than to skip
 _MAX_HEADER_BYTES = 1 << 27
 
@@ -115,11 +115,9 @@ class VcfFile:
 
     def _read(self, records: Array, alleles: Array, columns: int, kind: str) -> Array:
         out = np.empty((len(records), columns), kind)
-        step = _SCAN_BYTES // int(np.diff(self._spans[records]).max()) + 1
-        for rows in (slice(start, start + step) for start in range(0, len(records), step)):
-            text, spans, roles = self.call_text(records[rows], self._roles)
-            if (bad := read_records(text, spans, roles, alleles[rows], len(self.people), out[rows])) >= 0:
-                raise self.unreadable(records[rows][bad])
+        text, spans, roles = self.call_text(records, self._roles)
+        if (bad := read_records(text, spans, roles, alleles, len(self.people), out)) >= 0:
+            raise self.unreadable(records[bad])
         return out
 
     def dosages(self, records: Array, alleles: Array, people: Array) -> Array:

@@ -16,6 +16,9 @@ from admixprs.methods.cross_validation import Fit
 from admixprs.methods.gaudi_candidates import Candidates
 from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, tune
 
+# Accuracy can dip while the weights are still fused and rise again as they part. Small fits are cheap to follow on.
+_PATIENCE = 500
+
 
 @dataclass
 class Grid:
@@ -62,7 +65,7 @@ def _levels(study: Study, candidates: Candidates, grid: Grid, people: TrainingSe
         neighbours = np.argsort(np.repeat(rows[:count], np.diff(starts[: count + 1])), kind="stable")
         # Without sparsity each variant's mean effect is unpenalised, which needs far more people than variants.
         paths = (grid.gammas > 0) | (2 * count <= people.size) | (len(grid.gammas) == 1)
-        return Problem(x[: starts[count]], starts[: count + 1], neighbours, paths)
+        return Problem(x[: starts[count]], starts[: count + 1], neighbours, paths, _PATIENCE)
 
     return lambda level: first(count) if (count := np.count_nonzero(logp >= grid.thresholds[level])) else None
 

@@ -53,6 +53,7 @@ class Problem:
     starts: Array  # of the groups that fuse
     neighbours: Array | None = None
     paths: Array | bool = True  # those worth following
+    patience: int = 0  # a path does not stop with fewer columns in use
 
     def solver(self, people: TrainingSet) -> Admm:
         x, trait = self.x[:, : people.size], people.trait
@@ -158,7 +159,8 @@ def _follow_paths(problem: Problem, people: TrainingSet, penalties: Array, max_i
         failures += int(np.count_nonzero(~solution.converged))
         last = solution.take(np.arange(count - 1, found.size, count))
         best = np.fmax.reduce(correlations[paths], axis=1)
-        going = last.converged & ~(((last.coefficients != 0).mean(axis=1) > _DENSE) & (found[:, -1] < best - _FALL))
+        is_dense = np.count_nonzero(last.coefficients, axis=1) > max(_DENSE * len(problem.x), problem.patience)
+        going = last.converged & ~(is_dense & (found[:, -1] < best - _FALL))
         paths, start = paths[going], last.take(going)
         if not len(paths):
             break

@@ -24,8 +24,8 @@ h1 { font-size: 1.6rem } h2 { font-size: 1.2rem; margin-top: 2.2rem }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #ddd; white-space: nowrap }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(480px, 100%), 1fr)); gap: 1.5rem }
-figure { margin: 0; break-inside: avoid } img { width: 100% }
+.figures { columns: 480px; column-gap: 2rem }
+figure { margin: 0 0 1.8rem; break-inside: avoid } img { width: 100% }
 figcaption, footer, .note { color: #555; font-size: .9rem }
 summary { cursor: pointer; padding: .2rem 0 } footer { margin-top: 2.5rem }
 """

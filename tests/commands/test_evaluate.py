@@ -214,7 +214,7 @@ def test_rfmix_fractions_and_plinks_scores(data):
     )
     table = read("e.metrics.tsv")
     assert set(table.SCORE) == {"a:SCORE1_AVG", "b:SCORE1_AVG", "a:SCORE1_AVG minus b:SCORE1_AVG"}
-    assert set(table.N[table.GROUP == "CHB_FIFTH=1"]) == {10}
+    assert table[table.GROUP.str.startswith("CHB_FIFTH=")].groupby("GROUP").N.first().sum() == len(people)
 
 
 @pytest.mark.parametrize("command", ["gaudi-fit", "slaprs-stack --alpha 0,1 --folds 3", "gps-tune --candidates ct"])
