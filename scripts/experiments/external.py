@@ -36,10 +36,19 @@ def slaprs_paper() -> None:
 
 
 def bigsnpr() -> None:
+    """On a cohort whose LD is the GWAS's, and on an admixed one."""
+    for european in (0.001, 0.25):
+        print(f"EUR share {european}")
+        _beside_bigsnpr(european)
+
+
+def _beside_bigsnpr(european: float) -> None:
     """Each side's best candidate is chosen in the training people, and both see the same GWAS and LD."""
     traits = [f"Y{number + 1}" for number in range(5)]
-    settings = f"--people 4000 --test-share 0.5 --ancestries AFR:YRI=0.75 EUR:CEU=0.25 --traits {len(traits)} --h2 0.1"
-    prefix = hapmap_cohort("ldpred", [22], f"{settings} --gwas EUR=20000 AFR=10000 --seed 23")
+    settings = f"--people 4000 --test-share 0.5 --ancestries AFR:YRI={1 - european} EUR:CEU={european}"
+    prefix = hapmap_cohort(
+        f"ldpred{european}", [22], f"{settings} --traits {len(traits)} --h2 0.1 --gwas EUR=20000 AFR=10000 --seed 23"
+    )
     cases = [(trait, f"{prefix}.{trait}.AFR.gwas.tsv") for trait in traits]
     peer, converter = (
         rscript("bigsnpr.R", "bigsnpr", prefix, OUT, 2, *dict(cases).values()),
