@@ -103,6 +103,28 @@ def edit_vcf(source, path, edit):
     return write(path, *("\t".join(fields) for fields in rows if fields))
 
 
+def genotypes_in_form(cohort, form, simulated):
+    """Our flags and PLINK's. The form 'dosages' is a new cohort, g, made with the settings `simulated`."""
+    pgen = f"--pfile {cohort}"
+    if form == "bed":
+        peer(f"plink2 {pgen} --make-bed --out g")
+        return "--bfile g", "--bfile g"
+    if form == "dosages":
+        run("simulate --out g --variants 300 --genome-mb 9 --dosages --missing 0.02 --causal 3 --gwas 0", simulated)
+        peer("plink2 --vcf g.vcf.gz dosage=HDS --make-pgen --out d")
+        return "--pfile d", "--pfile d"
+    if form == "x":
+        is_male = read(f"{cohort}.psam").SEX == 1
+
+        def to_x(fields):
+            return ["X", *fields[1:9], *np.where(is_male, [call[0] for call in fields[9:]], fields[9:])]
+
+        edit_vcf(f"{cohort}.vcf.gz", "x.vcf", lambda fields: to_x(fields) if fields[0] == "3" else fields)
+        peer(f"plink2 --vcf x.vcf --psam {cohort}.psam --make-pgen --out g")
+        return "--pfile g", "--pfile g"
+    return {"pgen": pgen, "vcf": f"--vcf {cohort}.vcf.gz"}[form], pgen
+
+
 def plain_haplotypes(path):
     """People, sites, and (sites, 2 * people) ALT indicators with NaN for missing; a row per ALT."""
     vcf, sites, rows = cyvcf2.VCF(str(path)), [], []

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from admixprs.arrays import Array
 from admixprs.cohort.alleles import DELETION, INSERTION, UNSTATED, AlleleCodes, complement, encode_alleles
+from admixprs.cohort.genotypes import Genotypes
 from admixprs.formats.chain import lift
 from admixprs.formats.chromosomes import PSEUDOAUTOSOMAL, X, sort_keys
 from admixprs.options.shared import MatchOptions
@@ -51,6 +52,12 @@ class Match:
     @property
     def matched(self) -> Array:
         return self.variants >= 0
+
+    def in_genotypes(self, genotypes: Genotypes, chosen: Array) -> tuple[Array, Genotypes]:
+        """The `chosen` matched rows in the genotypes' order, and their genotypes counted by the effect allele."""
+        rows = np.flatnonzero(chosen)
+        rows = rows[np.argsort(self.variants[rows], kind="stable")]
+        return rows, genotypes.take_variants(self.variants[rows], self.effect_is_ref[rows])
 
     def report(self, source: str, rows: Array | slice = slice(None)) -> None:
         counts = np.bincount(self.status[rows], minlength=len(REASONS))

@@ -92,11 +92,12 @@ def load_traits(
         table = open_person_table(options.pheno, "PHENO")
         names = table.choose(options.pheno_name) or table.value_columns
     elif psam:
-        from admixprs.formats.plink import open_psam
+        from admixprs.formats.plink import open_psam_people
 
-        own = open_psam(psam)
-        table = PersonTable(own, own.require("IID"), own.find("FID"))
-        names = table.choose(options.pheno_name) or [name for name in table.value_columns if name != own.find("SEX")]
+        table = open_psam_people(psam)
+        names = table.choose(options.pheno_name) or [
+            name for name in table.value_columns if name != table.table.find("SEX")
+        ]
     if not (options.pheno or psam) or not names:
         raise UsageError("Give the phenotypes with --pheno.")
     if not options.pheno_name and options.covar_name and (not options.covar or options.pheno in options.covar):

@@ -18,8 +18,8 @@ from admixprs.commands.scoring_inputs import ancestry_for, place_models, read_mo
 from admixprs.errors import UsageError
 from admixprs.formats.adjustment import Adjustment
 from admixprs.formats.model import Model
-from admixprs.formats.person_tables import PersonTable, open_person_table
-from admixprs.formats.plink import open_psam
+from admixprs.formats.person_tables import open_person_table
+from admixprs.formats.plink import open_psam_people
 from admixprs.formats.score_tables import read_pcs, read_score_table
 from admixprs.methods.ancestry_scores import present_variants
 from admixprs.methods.calibration import fit_calibration, fit_groups
@@ -68,8 +68,7 @@ def _labels(options: AncestryAdjustOptions, people: pd.DataFrame, psam: str | No
     if options.ref_labels:
         table = open_person_table(options.ref_labels)
     elif psam:
-        own = open_psam(psam)
-        table = PersonTable(own, own.require("IID"), own.find("FID"))
+        table = open_psam_people(psam)
     elif options.ref_group:
         raise UsageError("--ref-group needs --ref-labels.")
     else:

@@ -108,9 +108,8 @@ def _score_genotypes(
         )
     target, ancestry = ancestry_for(placements, target, options)
     apol1 = apol1_for(options, target, adjustment.n264k or options.n264k) if adjustment.apol1 else pd.DataFrame()
-    rows = np.flatnonzero(match.matched)
-    rows = rows[np.argsort(match.variants[rows], kind="stable")]
-    pcs, spread = project(projection, target.take_variants(match.variants[rows], match.effect_is_ref[rows]), rows)
+    rows, sites = match.in_genotypes(target, match.matched)
+    pcs, spread = project(projection, sites, rows)
     for placement, drift in zip(placements, adjustment.drifts, strict=True):
         placement.drift = drift, np.nan_to_num(pcs)
     totals = np.hstack([one.totals for one in score(placements, target, ancestry)])

@@ -10,11 +10,14 @@ from admixprs.formats.sumstats_dialects import parse_columns_by_hand
 from admixprs.options.shared import LancOptions, SumstatsOptions
 
 
-def with_ancestry(options: LancOptions, genotypes: Genotypes) -> tuple[Genotypes, LocalAncestry]:
-    """The people with ancestry calls and the variants under them, once both are known to share their phase."""
+def with_ancestry(
+    options: LancOptions, genotypes: Genotypes, needs_phase: bool = True
+) -> tuple[Genotypes, LocalAncestry]:
+    """The people with ancestry calls and the variants under them, checked for phase where that matters."""
     genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
     genotypes = with_known_ancestry(genotypes, ancestry)
-    check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
+    if needs_phase:
+        check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
     return genotypes, ancestry
 
 

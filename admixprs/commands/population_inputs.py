@@ -8,15 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
-from admixprs.cohort.ancestry import join_calls, read_calls
 from admixprs.cohort.apol1 import find_build
 from admixprs.cohort.assembly import open_genotypes, open_reference
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import align_gwas
 from admixprs.cohort.matching import match_variants
-from admixprs.cohort.phase import check_phase
-from admixprs.cohort.study import Study, load_study, with_known_ancestry
+from admixprs.cohort.study import Study, load_study
 from admixprs.cohort.variant_filters import QualityFilter, count_alleles, in_intervals, survivors
+from admixprs.commands.inputs import with_ancestry
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.regions import parse_regions
 from admixprs.formats.sumstats import Sumstats, read_sumstats
@@ -90,10 +89,7 @@ def load_inputs(options: PopulationOptions, folds: int, needs_phase: bool) -> In
     genotypes, ancestry = open_genotypes(options), None
     build = options.build or find_build(genotypes.variants)
     if options.lanc:
-        genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
-        genotypes = with_known_ancestry(genotypes, ancestry)
-        if needs_phase:
-            check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
+        genotypes, ancestry = with_ancestry(options, genotypes, needs_phase)
     study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
     populations = []
     for name, path, ready_made in named_files(options):
@@ -141,7 +137,6 @@ def _panel(options: PopulationOptions, genotypes: Genotypes) -> LdSource | None:
     match.report("the cohort to the LD reference")
     if match.matched.mean() < 0.05:
         raise InputError(f"Only {match.matched.sum():,} variants are in the LD reference. {match.likely_cause()}")
-    rows = np.flatnonzero(match.matched)
-    rows = rows[np.argsort(match.variants[rows], kind="stable")]
+    rows, sites = match.in_genotypes(panel, match.matched)
     intercept = np.full((len(panel.people), 1), len(panel.people) ** -0.5)
-    return LdSource(panel.take_variants(match.variants[rows], match.effect_is_ref[rows]), rows, intercept)
+    return LdSource(sites, rows, intercept)

@@ -12,6 +12,7 @@ import pgenlib
 from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.genotype_file import FEMALE, MALE, NO_FID, people_table, variant_table
+from admixprs.formats.person_tables import PersonTable
 from admixprs.formats.streams import input_path
 from admixprs.formats.tables import Table, open_table
 from admixprs.runtime.jit import kernel
@@ -23,15 +24,20 @@ _DOSAGE_BITS = 0x60
 _SEXES = {"1": MALE, "M": MALE, "MALE": MALE, "2": FEMALE, "F": FEMALE, "FEMALE": FEMALE}
 
 
-def open_psam(path: str | Path) -> Table:
+def _open_psam(path: str | Path) -> Table:
     table = open_table(path, lambda names: "iid" in names[:2], "PLINK's people", lambda row: len(row) >= 5)
     if not table.has_header:
         table.columns[:6] = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"][: len(table.columns)]
     return table
 
 
+def open_psam_people(path: str | Path) -> PersonTable:
+    table = _open_psam(path)
+    return PersonTable(table, table.require("IID"), table.find("FID"))
+
+
 def _read_people(path: str) -> pd.DataFrame:
-    table = open_psam(path)
+    table = _open_psam(path)
     iid, fid, sex = table.require("IID"), table.find("FID"), table.find("SEX")
     rows = table.read([column for column in (iid, fid, sex) if column])
     sexes = rows[sex].str.upper().map(_SEXES).fillna(0) if sex else 0

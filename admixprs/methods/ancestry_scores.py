@@ -20,9 +20,7 @@ from admixprs.runtime.parallel import ordered_map
 
 def present_variants(placement: Placement, genotypes: Genotypes) -> tuple[Array, Genotypes]:
     """The model's matched rows, and their genotypes counted by the model's allele."""
-    rows = np.flatnonzero(placement.present)
-    rows = rows[np.argsort(placement.match.variants[rows], kind="stable")]
-    return rows, genotypes.take_variants(placement.match.variants[rows], placement.match.effect_is_ref[rows])
+    return placement.match.in_genotypes(genotypes, placement.present)
 
 
 def _present_and_absent(placement: Placement, genotypes: Genotypes) -> Iterator[tuple[Array, Genotypes]]:

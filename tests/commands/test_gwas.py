@@ -9,7 +9,7 @@ from scipy import stats
 from admixprs.errors import InputError
 from admixprs.methods.p_values import logp_of_chi2, logp_of_f, logp_of_t
 from tests.helpers import (
-    edit_vcf,
+    genotypes_in_form,
     lines_of,
     peer,
     plain_dosages,
@@ -61,28 +61,7 @@ def assert_agrees_with_plink(ours, theirs):
 
 @pytest.mark.parametrize("form", ["pgen", "bed", "vcf", "dosages", "x"])
 def test_results_are_plinks(cohort, tables, form):
-    ours = theirs = f"--pfile {cohort}"
-    if form == "bed":
-        peer(f"plink2 {theirs} --make-bed --out g")
-        ours = theirs = "--bfile g"
-    elif form == "vcf":
-        ours = f"--vcf {cohort}.vcf.gz"
-    elif form == "dosages":
-        run(
-            "simulate --out g --people 1200 --variants 300 --chromosomes 1 --genome-mb 9",
-            "--dosages --missing 0.02 --causal 3 --gwas 0",
-        )
-        ours, theirs = "--pfile d", "--pfile d"
-        peer("plink2 --vcf g.vcf.gz dosage=HDS --make-pgen --out d")
-    elif form == "x":
-        is_male = read(f"{cohort}.psam").SEX == 1
-        edit_vcf(
-            f"{cohort}.vcf.gz",
-            "x.vcf",
-            lambda f: ["X", *f[1:9], *np.where(is_male, [c[0] for c in f[9:]], f[9:])] if f[0] == "3" else f,
-        )
-        peer(f"plink2 --vcf x.vcf --psam {cohort}.psam --make-pgen --out g")
-        ours = theirs = "--pfile g"
+    ours, theirs = genotypes_in_form(cohort, form, "--people 1200 --chromosomes 1")
     run("gwas", ours, tables, "--out ours")
     peer("plink2", theirs, tables, "--covar-variance-standardize --glm hide-covar cols=+a1freq --out plink")
     for suffix in ("Y1.glm.linear", "Y2.glm.linear", "D1.glm.logistic.hybrid", "D2.glm.logistic.hybrid"):

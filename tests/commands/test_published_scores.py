@@ -4,32 +4,14 @@ import pytest
 
 from admixprs.errors import InputError
 from admixprs.formats.weights import read_weights
-from tests.helpers import edit_vcf, lines_of, peer, read, run, scores, sidecar, write, write_vcf
+from tests.helpers import genotypes_in_form, lines_of, peer, read, run, scores, sidecar, write, write_vcf
 
 
 @pytest.mark.parametrize("form", ["pgen", "bed", "vcf", "dosages", "x"])
 @pytest.mark.parametrize("count", [1, 7])
 def test_sums_are_plinks(cohort, form, count):
-    ours = theirs = f"--pfile {cohort}"
-    sites = read(f"{cohort}.pvar")
-    if form == "bed":
-        peer(f"plink2 {theirs} --make-bed --out g")
-        ours = theirs = "--bfile g"
-    elif form == "vcf":
-        ours = f"--vcf {cohort}.vcf.gz"
-    elif form == "dosages":
-        run("simulate --out g --people 99 --variants 300 --genome-mb 9 --dosages --missing 0.02 --causal 3 --gwas 0")
-        peer("plink2 --vcf g.vcf.gz dosage=HDS --make-pgen --out d")
-        ours, theirs, sites = "--pfile d", "--pfile d", read("g.pvar")
-    elif form == "x":
-        is_male = read(f"{cohort}.psam").SEX == 1
-
-        def to_x(fields):
-            return ["X", *fields[1:9], *np.where(is_male, [call[0] for call in fields[9:]], fields[9:])]
-
-        edit_vcf(f"{cohort}.vcf.gz", "x.vcf", lambda fields: to_x(fields) if fields[0] == "3" else fields)
-        peer(f"plink2 --vcf x.vcf --psam {cohort}.psam --make-pgen --out g")
-        ours = theirs = "--pfile g"
+    ours, theirs = genotypes_in_form(cohort, form, "--people 99")
+    sites = read("g.pvar" if form == "dosages" else f"{cohort}.pvar")
     rng = np.random.default_rng(0)
     is_ref = rng.random(len(sites)) < 0.5
     weights = pd.DataFrame(

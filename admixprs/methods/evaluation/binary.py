@@ -75,9 +75,12 @@ class BinaryGroup:
             return [Estimate(metric, note=_SEPARATED) for metric in columns]
         return list(map(normal_estimate, columns, fit.coefficients[-len(columns) :], fit.errors[-len(columns) :]))
 
-    def overall(self, score: Array) -> BinaryResults:
+    def _in_control_sds(self, score: Array) -> Array:
         controls = score[self.y == 0]
-        scaled = (score - controls.mean()) / (controls.std(ddof=1) or np.inf)
+        return (score - controls.mean()) / (controls.std(ddof=1) or np.inf)
+
+    def overall(self, score: Array) -> BinaryResults:
+        scaled = self._in_control_sds(score)
         found = {"AUC": placements(score, self.y)}
         estimates = [auc_estimate("AUC", found["AUC"])]
         if (fit := self._fit(scaled)) is None:
@@ -207,8 +210,7 @@ class BinaryGroup:
                     "APOL1_INTERACTION_OR", note=f"under {MIN_EVENTS} high-risk cases or controls, or no one else"
                 ),
             ]
-        controls = score[self.y == 0]
-        scaled = (score - controls.mean()) / (controls.std(ddof=1) or np.inf)
+        scaled = self._in_control_sds(score)
         return (
             estimates
             + self._odds_ratios({"OR": scaled, "APOL1_OR": high_risk, "APOL1_INTERACTION_OR": scaled * high_risk})[1:]

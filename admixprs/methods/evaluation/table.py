@@ -88,13 +88,14 @@ def measure(sample: Sample, settings: Settings) -> pd.DataFrame:
         for score, estimates in _in_group(sample, group, people, settings):
             rows += as_rows(score, group, len(people), estimates)
     table = pd.DataFrame(rows, columns=COLUMNS)
+    named, fifths = sample.named_groups(), sample.fifths()
     for score in sample.scores:
-        for groups in (sample.named_groups(), sample.fifths()):
+        for groups in (named, fifths):
             if len(groups) > 1:
                 label, count = "BY_" + next(iter(groups)).partition("=")[0], sum(map(len, groups.values()))
                 estimates = [_anova([sample.scores[score].to_numpy()[own] for own in groups.values()])]
-                if groups.keys() == sample.fifths().keys():
-                    estimates.append(_slope(sample, table[score == table.SCORE]))
+                if groups is fifths:
+                    estimates.append(_slope(sample, fifths, table[score == table.SCORE]))
                 rows += as_rows(score, label, count, estimates)
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.iloc[np.argsort(pd.factorize(table.SCORE)[0], kind="stable")].reset_index(drop=True)
@@ -183,10 +184,10 @@ def _anova(groups: list[Array]) -> Estimate:
     return Estimate("ANOVA_F", statistic[0], logp=logp_of_f(statistic, *df)[0])
 
 
-def _slope(sample: Sample, rows: pd.DataFrame) -> Estimate:
+def _slope(sample: Sample, fifths: dict[str, Array], rows: pd.DataFrame) -> Estimate:
     """Least squares of the headline metric on each fifth's mean ancestry fraction."""
     assert sample.ancestry is not None
-    fifths, metric = sample.fifths(), f"{sample.headline}_SLOPE"
+    metric = f"{sample.headline}_SLOPE"
     rows = rows[(sample.headline == rows.METRIC) & rows.GROUP.isin(fifths)].dropna(subset="ESTIMATE")
     if len(rows) < 3:
         return Estimate(metric, note="under 3 fifths have an estimate")
