@@ -21,6 +21,7 @@ from admixprs.options.gaudi_fit import GaudiFitOptions
 from admixprs.options.gps_score import GpsScoreOptions
 from admixprs.options.gps_tune import GpsTuneOptions
 from admixprs.options.gwas import GwasOptions
+from admixprs.options.joint_fit import JointFitOptions
 from admixprs.options.lanc_design import LancDesignOptions
 from admixprs.options.shared import RunOptions
 from admixprs.options.simulate import SimulateOptions
@@ -33,6 +34,7 @@ COMMANDS: dict[str, type[RunOptions]] = {
     "gwas": GwasOptions,
     "clump": ClumpCommandOptions,
     "lanc-design": LancDesignOptions,
+    "joint-fit": JointFitOptions,
     "gaudi-fit": GaudiFitOptions,
     "slaprs-stack": SlaprsStackOptions,
     "gps-tune": GpsTuneOptions,

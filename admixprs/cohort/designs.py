@@ -17,6 +17,7 @@ from admixprs.formats.chromosomes import expand_paths
 from admixprs.formats.design import DesignFile
 from admixprs.formats.tracts import AncestryCalls
 from admixprs.options.gaudi_fit import GaudiFitOptions
+from admixprs.options.shared import CohortOptions
 from admixprs.runtime.journal import journal
 
 
@@ -43,7 +44,7 @@ class Selection:
         return dataclasses.replace(study, folds=folds), True
 
 
-def open_designs(options: GaudiFitOptions) -> tuple[Genotypes, LocalAncestry, Selection]:
+def open_designs(options: CohortOptions) -> tuple[Genotypes, LocalAncestry, Selection]:
     designs = [DesignFile(path) for pattern in options.design for path in expand_paths(pattern)]
     genotypes, ancestry = join_calls(_calls_once(designs), open_genotypes(options, designs))
     return genotypes, ancestry, _selection(designs, genotypes)

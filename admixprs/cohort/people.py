@@ -22,6 +22,11 @@ def mark_shared_iids(people: pd.DataFrame) -> pd.DataFrame:
     return people.assign(shares_iid=people.iid.duplicated(keep=False))
 
 
+def evenly(rows: Array, count: int) -> Array:
+    """At most `count` of them, evenly spread."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+
+
 def id_columns(people: pd.DataFrame) -> dict[str, pd.Series]:
     return {"#FID": people.fid, "IID": people.iid} if (people.fid != NO_FID).any() else {"#IID": people.iid}
 

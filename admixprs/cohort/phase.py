@@ -7,6 +7,7 @@ import numpy as np
 from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.people import evenly
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import X
 from admixprs.runtime.jit import kernel
@@ -67,10 +68,6 @@ def _phase_statistics(haplotypes: Array, codes: Array, ancestries: int, known: A
     return statistics
 
 
-def _evenly(rows: Array, count: int) -> Array:
-    return rows[:: -(-len(rows) // count)]
-
-
 def _groups(statistics: Array, chromosomes: Array, batches: Array) -> Iterator[tuple[str, Array]]:
     yield "", statistics
     if len(chromosomes) > 1:
@@ -93,9 +90,9 @@ def check_phase(
         return
     batches = genotypes.people.batch.to_numpy()
     share = max(_SAMPLED_PEOPLE // len(np.unique(batches)), 4 * _FEW_PEOPLE)
-    people = np.sort(np.concatenate([_evenly(np.flatnonzero(batches == one), share) for one in np.unique(batches)]))
+    people = np.sort(np.concatenate([evenly(np.flatnonzero(batches == one), share) for one in np.unique(batches)]))
     per_chromosome = max(_SAMPLED_VARIANTS // len(spans), _MIN_PER_CHROMOSOME)
-    rows = np.concatenate([_evenly(np.arange(span.start, span.stop), per_chromosome) for span in spans])
+    rows = np.concatenate([evenly(np.arange(span.start, span.stop), per_chromosome) for span in spans])
     sample, sample_ancestry = genotypes.take_people(people).take_variants(rows), ancestry.take_people(people)
     known = np.full((len(rows), len(ancestry.names)), np.nan)
     if frequencies is not None and len(people) < _FEW_PEOPLE:

@@ -30,9 +30,7 @@ _UNLIKE = 1.1  # times the largest spread of genotypes in the reference
 
 def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
     with running("ancestry-adjust", options) as run:
-        if options.apply and (
-            options.weights or options.ref_pfile or options.ref_bfile or options.ref_vcf or options.ref_pcs
-        ):
+        if options.apply and (options.weights or options.has_panel or options.ref_pcs):
             raise UsageError("--apply holds the weights and the reference. Give it without them.")
         if bool(options.scores) != bool(options.pcs) or (options.scores and options.wants_apol1):
             raise UsageError("--scores and --pcs go together, and APOL1 needs genotypes.")

@@ -4,19 +4,17 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.assembly import open_genotypes
-from admixprs.cohort.designs import Selection, open_designs
 from admixprs.cohort.gwas_results import GwasResults
 from admixprs.cohort.study import Study, load_study
 from admixprs.commands.fit_outputs import write_fit
-from admixprs.commands.inputs import screening_gwas, with_ancestry
+from admixprs.commands.inputs import open_cohort, screening_gwas
 from admixprs.commands.lanc_design import DEFAULT_FOLDS
-from admixprs.errors import InputError, UsageError
+from admixprs.errors import InputError
 from admixprs.formats.chromosomes import chromosome_names
 from admixprs.methods.cross_validation import Fit, nested_r2
 from admixprs.methods.gaudi import Grid, fit_gaudi
 from admixprs.methods.gaudi_candidates import choose_candidates
-from admixprs.methods.screening import includes_cohort, least_honest_logp, screen_by_fold, screen_by_gwas
+from admixprs.methods.screening import including_cohort, least_honest_logp, screen_by_fold, screen_by_gwas
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from admixprs.runtime.journal import journal, log
 from admixprs.runtime.run import running
@@ -26,17 +24,12 @@ _DIFFERENCES_SHOWN = 5
 
 def gaudi_fit(options: GaudiFitOptions) -> Fit:
     with running("gaudi-fit", options) as run:
-        if options.design:
-            if options.pfile or options.bfile or options.vcf or options.lanc:
-                raise UsageError("--design holds the genotypes and the ancestry. Give it without them.")
-            genotypes, ancestry, selection = open_designs(options)
-        else:
-            (genotypes, ancestry), selection = with_ancestry(options, open_genotypes(options)), Selection()
+        genotypes, ancestry, selection = open_cohort(options)
         study, has_own_folds = selection.restore_folds(load_study(options, genotypes, ancestry, DEFAULT_FOLDS), options)
         gwas = screening_gwas(options, study.genotypes) or selection.gwas
         run.output(".model")
         overlapping_z = None
-        if gwas and includes_cohort(study, gwas):
+        if gwas and including_cohort(study, gwas):
             journal.warn(f"{gwas.source} includes these people, so variants are screened inside each fold instead.")
             overlapping_z, gwas = gwas.z, None
         least = 0.0 if has_own_folds and not gwas else least_honest_logp(study, overlapping_z)

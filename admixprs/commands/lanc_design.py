@@ -21,7 +21,7 @@ from admixprs.formats.design import DesignWriter
 from admixprs.formats.packed_haplotypes import pack
 from admixprs.formats.table_writer import header_bytes, number_text
 from admixprs.methods.ancestry_dosages import AncestryCounts, count_by_ancestry, split_dosages
-from admixprs.methods.screening import includes_cohort, screen_by_fold
+from admixprs.methods.screening import including_cohort, screen_by_fold
 from admixprs.options.lanc_design import LancDesignOptions
 from admixprs.runtime.journal import journal
 from admixprs.runtime.run import running
@@ -63,7 +63,7 @@ def _select(
     rows = np.arange(len(genotypes.pos))
     if options.pheno or options.pheno_name:
         study = load_study(options, genotypes, ancestry, DEFAULT_FOLDS)
-        if gwas and includes_cohort(study, gwas):
+        if gwas and including_cohort(study, gwas):
             journal.warn(f"{gwas.source} includes these people, so variants are screened inside each fold instead.")
             gwas = None
         if not gwas:

@@ -9,13 +9,13 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.apol1 import find_build
-from admixprs.cohort.assembly import open_genotypes, open_reference
+from admixprs.cohort.assembly import open_reference
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import align_gwas
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.study import Study, load_study
 from admixprs.cohort.variant_filters import QualityFilter, count_alleles, in_intervals, survivors
-from admixprs.commands.inputs import with_ancestry
+from admixprs.commands.inputs import open_cohort
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.regions import parse_regions
 from admixprs.formats.sumstats import Sumstats, read_sumstats
@@ -24,8 +24,8 @@ from admixprs.formats.weights import read_weights, score_name
 from admixprs.methods.cross_validation import Fit, nested_r2
 from admixprs.methods.evidence import Population
 from admixprs.methods.ld_blocks import LdSource
-from admixprs.methods.screening import includes_cohort
-from admixprs.options.shared import PopulationOptions
+from admixprs.methods.screening import including_cohort
+from admixprs.options.shared import ExternalOptions, PopulationOptions
 from admixprs.runtime.journal import journal
 
 _OWN = "self"
@@ -44,6 +44,13 @@ class Inputs:
         genotypes = self.study.genotypes
         return self.panel or LdSource(genotypes, np.arange(len(genotypes.pos)), self.study.basis)
 
+    def take_variants(self, rows: Array) -> "Inputs":
+        populations = [dataclasses.replace(one, gwas=one.gwas and one.gwas.take(rows)) for one in self.populations]
+        panel = self.panel and self.panel.take_variants(np.flatnonzero(np.isin(self.panel.rows, rows)))
+        if panel:
+            panel.rows = np.searchsorted(rows, panel.rows)
+        return Inputs(self.study.take_variants(rows), populations, self.frequencies[rows], panel, self.overlaps)
+
     def run(self, fit: Callable[["Inputs"], Fit], outer_folds: int | None) -> Fit:
         result = fit(self)
         if outer_folds:
@@ -56,10 +63,13 @@ class Inputs:
         return result
 
 
-def named_files(options: PopulationOptions) -> list[tuple[str, str, bool]]:
+def named_files(options: ExternalOptions) -> list[tuple[str, str, bool]]:
     """Each population's name and file, and whether that holds ready-made weights."""
     found = []
-    for words, ready_made in ((options.sumstats, False), (options.weights, True)):
+    for words, ready_made in (
+        (options.sumstats, False),
+        (options.weights if isinstance(options, PopulationOptions) else [], True),
+    ):
         for word in words:
             named = re.fullmatch(r"([\w.+-]+)=(.+)", word)
             found.append((named[1], named[2], ready_made) if named else (score_name(word), word, ready_made))
@@ -68,7 +78,7 @@ def named_files(options: PopulationOptions) -> list[tuple[str, str, bool]]:
     return found
 
 
-def _read_results(options: PopulationOptions, name: str, path: str, ready_made: bool) -> Sumstats:
+def _read_results(options: ExternalOptions, name: str, path: str, ready_made: bool) -> Sumstats:
     if ready_made:
         model = read_weights(path)
         if model.ancestry or model.genotype_terms is not None or len(model.names) > 1:
@@ -85,11 +95,13 @@ def _read_results(options: PopulationOptions, name: str, path: str, ready_made: 
     return sumstats
 
 
-def load_inputs(options: PopulationOptions, folds: int, needs_phase: bool) -> Inputs:
-    genotypes, ancestry = open_genotypes(options), None
-    build = options.build or find_build(genotypes.variants)
-    if options.lanc:
-        genotypes, ancestry = with_ancestry(options, genotypes, needs_phase)
+def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_results: bool = True) -> Inputs:
+    """Unless `needs_results`, variants that no GWAS has are kept too."""
+    genotypes, ancestry, selection = open_cohort(options, needs_ancestry=False, needs_phase=needs_phase)
+    if selection.fingerprint:
+        raise InputError(
+            "The design's variants were screened on the phenotype, for gaudi-fit. Make it without --pheno."
+        )
     study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
     populations = []
     for name, path, ready_made in named_files(options):
@@ -98,9 +110,11 @@ def load_inputs(options: PopulationOptions, folds: int, needs_phase: bool) -> In
             populations[-1].gwas = align_gwas(
                 _read_results(options, name, path, ready_made), genotypes, options, quality.min_info
             )
-    regions = parse_regions(options.exclude_region, build)
+    regions = parse_regions(
+        options.exclude_region, options.build or find_build(genotypes.variants) if options.exclude_region else None
+    )
     reasons = {f"in {' or '.join(options.exclude_region)}": in_intervals(genotypes.variants, regions)}
-    if all(one.gwas for one in populations):
+    if needs_results and all(one.gwas for one in populations):
         reasons["without a result"] = np.all([np.isnan(one.gwas.beta) for one in populations if one.gwas], axis=0)
     rows = np.flatnonzero(survivors("Candidates", len(genotypes.pos), reasons))
     called, copies, alleles = count_alleles(study.genotypes.take_variants(rows))
@@ -116,8 +130,9 @@ def load_inputs(options: PopulationOptions, folds: int, needs_phase: bool) -> In
     )
 
 
-def _check_overlap(options: PopulationOptions, study: Study, populations: list[Population]) -> bool:
-    guilty = [one for one in populations if one.gwas and not one.ready_made and includes_cohort(study, one.gwas)]
+def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:
+    found = including_cohort(study, *(one.gwas for one in populations if one.gwas and not one.ready_made))
+    guilty = [one for one in populations if any(one.gwas is gwas for gwas in found)]
     if guilty and not options.allow_overlap:
         raise InputError(
             f"These people evidently took part in the GWAS {guilty[0].name}, so tuning on them would inflate every "
@@ -129,8 +144,8 @@ def _check_overlap(options: PopulationOptions, study: Study, populations: list[P
     return bool(guilty)
 
 
-def _panel(options: PopulationOptions, genotypes: Genotypes) -> LdSource | None:
-    if not (options.ref_pfile or options.ref_bfile or options.ref_vcf):
+def _panel(options: ExternalOptions, genotypes: Genotypes) -> LdSource | None:
+    if not (options.has_panel):
         return None
     panel = open_reference(options)
     match = match_variants(genotypes.counted_alleles(), panel.variants, dataclasses.replace(options, chain=None))

@@ -18,7 +18,7 @@ def slaprs_stack(options: SlaprsStackOptions) -> Fit:
     with running("slaprs-stack", options) as run:
         if len(named_files(options)) < min(options.model, 2):
             raise UsageError("Give two or more populations, as in --sumstats EUR=FILE AFR=FILE.")
-        if options.model == 3 and not options.lanc:
+        if options.model == 3 and not (options.lanc or options.design):
             raise UsageError("Model 3 needs local ancestry. Give --lanc, or choose --model 2.")
         if options.model == 1:
             options = dataclasses.replace(

@@ -8,6 +8,8 @@ from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.phase import count_unphased
+from admixprs.cohort.study import Study
+from admixprs.formats.model import AncestryTerms, Model
 from admixprs.runtime.jit import kernel, vector_kernel
 
 
@@ -62,7 +64,7 @@ class AncestryCounts:
     def of_other_allele(self, where: Array) -> "AncestryCounts":
         return AncestryCounts(np.where(where[:, None], self.called - self.copies, self.copies), self.called)
 
-    def take(self, rows: Array) -> "AncestryCounts":
+    def take(self, rows: Array | slice) -> "AncestryCounts":
         return AncestryCounts(self.copies[rows], self.called[rows])
 
 
@@ -81,3 +83,11 @@ def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> 
     parts = list(genotypes.scan(work, "Counting alleles", phased=True))
     counts = np.concatenate([np.empty((0, 2, len(ancestry.names))), *(part for part, _ in parts)])
     return AncestryCounts(counts[:, 0], counts[:, 1]), sum(unphased for _, unphased in parts)
+
+
+def ancestry_model(study: Study, sites: Genotypes, counts: AncestryCounts, weights: Array) -> Model:
+    """`counts` and `weights` (variants, ancestries) are of the alleles that `sites` counts."""
+    ancestry = study.local_ancestry
+    terms = AncestryTerms(ancestry.names, ancestry.global_fractions().mean(axis=0), counts.frequencies, weights)
+    average = weights @ terms.fractions[:, None]
+    return Model([study.trait.name], sites.counted_alleles(), average, counts.overall_frequencies, terms)

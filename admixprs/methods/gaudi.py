@@ -10,8 +10,8 @@ from admixprs.arrays import Array
 from admixprs.cohort.phenotypes import residuals
 from admixprs.cohort.study import Study
 from admixprs.errors import InputError
-from admixprs.formats.model import AncestryTerms, Model
-from admixprs.methods.ancestry_dosages import split_dosages
+from admixprs.formats.model import Model
+from admixprs.methods.ancestry_dosages import ancestry_model, split_dosages
 from admixprs.methods.cross_validation import Fit
 from admixprs.methods.gaudi_candidates import Candidates
 from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, tune
@@ -95,8 +95,5 @@ def _as_model(study: Study, candidates: Candidates, rows: Array, coefficients: A
     weights = np.where(present, weights, (weights.sum(axis=1) / present.sum(axis=1))[:, None])
     kept = np.flatnonzero(weights.any(axis=1))
     kept = kept[np.argsort(rows[kept])]
-    rows, weights, ancestry = rows[kept], weights[kept], study.local_ancestry
-    counts, fractions = candidates.counts.take(rows), ancestry.global_fractions().mean(axis=0)
-    terms = AncestryTerms(ancestry.names, fractions, counts.frequencies, weights)
-    variants = candidates.genotypes.take_variants(rows).counted_alleles()
-    return Model([study.trait.name], variants, (weights @ fractions)[:, None], counts.overall_frequencies, terms)
+    sites = candidates.genotypes.take_variants(rows[kept])
+    return ancestry_model(study, sites, candidates.counts.take(rows[kept]), weights[kept])

@@ -1,16 +1,19 @@
 """LD as dense blocks along a chromosome, cut where little of it crosses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.people import evenly
 from admixprs.cohort.variant_filters import call_sums
 
-_REACH, _FEWEST, _MOST = 4_000_000, 200, 2000
+LD_SHRINKAGE = 0.97  # of the off-diagonal, since no LD source is quite the GWAS's own
+LARGEST_BLOCK = 2000
 _MAX_PEOPLE = 10_000
+_WEAK_LD, _TOO_MUCH_CROSSING = 0.01, 10  # an r2, and a sum of r2
 
 
 @dataclass
@@ -28,12 +31,11 @@ class LdSource:
         """More people would add time and hardly any precision."""
         if len(self.basis) <= _MAX_PEOPLE:
             return self
-        order = np.argsort(np.array(self.genotypes.people.iid), kind="stable")
-        people = np.sort(order[np.linspace(0, len(order) - 1, _MAX_PEOPLE).astype(int)])
+        people = np.sort(evenly(np.argsort(np.array(self.genotypes.people.iid), kind="stable"), _MAX_PEOPLE))
         return LdSource(self.genotypes.take_people(people), self.rows, np.linalg.qr(self.basis[people])[0])
 
-    def standardised(self, block: slice) -> Array:
-        """(variants, people) float32 of unit length; zero for a constant variant."""
+    def centred(self, block: slice) -> Array:
+        """(variants, people) float32, 0 where missing."""
         calls, basis = self.genotypes.dosages(block), self.basis.astype(np.float32)
         called, total, _ = call_sums(calls).T
         x = calls - (total / np.maximum(called, 1)).astype(np.float32)[:, None]
@@ -41,34 +43,50 @@ class LdSource:
             x[calls < 0] = 0
         if basis.shape[1] > 1:
             x -= x @ basis @ basis.T
-        lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
-        x *= np.where(lengths > 1e-3, 1 / np.maximum(lengths, 1e-3), 0)[:, None]
         return x
 
-
-def window_from(pos: Array, start: int, stop: int) -> slice:
-    within = int(np.searchsorted(pos[start:stop], int(pos[start]) + _REACH))
-    return slice(start, min(start + min(max(within, _FEWEST), _MOST), stop))
+    def correlations(self, block: slice) -> Array:
+        return as_correlations((x := self.centred(block)) @ x.T)
 
 
-def weakest_cut(correlations: Array, people: int) -> int:
-    """The place, in the latter part of a window, that least real LD crosses."""
-    size = len(correlations)
-    strong = np.triu(np.maximum(np.square(correlations) - np.float32(10 / people), 0), 1)
-    crossing = np.cumsum(strong.sum(axis=1) - strong.sum(axis=0))
-    first = int(0.6 * size)
-    return first + int(np.argmin(crossing[first : int(0.9 * size)].round(2))) + 1
+def as_correlations(gram: Array) -> Array:
+    """In place. A constant variant's are zero."""
+    lengths = np.sqrt(np.diag(gram))
+    factors = np.where(lengths > 1e-3, 1 / np.maximum(lengths, 1e-3), 0)
+    gram *= factors
+    gram *= factors[:, None]
+    return gram
 
 
-def ld_blocks(source: LdSource, span: slice) -> Iterator[tuple[slice, Array]]:
-    """Each block's variants and their correlations, with a unit diagonal."""
+def window_from(pos: Array, start: int, stop: int, reach: int, fewest: int) -> slice:
+    within = int(np.searchsorted(pos[start:stop], int(pos[start]) + reach))
+    return slice(start, min(start + min(max(within, fewest), LARGEST_BLOCK), stop))
+
+
+def _weakest_cut(correlations: Array) -> tuple[int, float]:
+    """The place, in the latter part of a window, that least real LD crosses; and how much does."""
+    size = correlations.shape[1]
+    strong = np.triu(np.maximum(np.square(correlations) - np.float32(_WEAK_LD), 0).sum(axis=0), 1) / len(correlations)
+    crossing = np.cumsum(strong.sum(axis=1) - strong.sum(axis=0)).round(2)
+    place = int(0.6 * size) + int(np.argmin(crossing[int(0.6 * size) : int(0.9 * size)]))
+    return place + 1, crossing[place]
+
+
+def ld_blocks(
+    pos: Array, span: slice, correlate: Callable[[slice], Array], reach: int, fewest: int
+) -> Iterator[tuple[slice, Array]]:
+    """Each block's variants and their correlations (layers, size, size), which `correlate` gives for a window.
+
+    A window covers `reach` base pairs or the `fewest` variants, and doubles while LD crosses all its cuts.
+    """
     start = span.start
     while start < span.stop:
-        window = window_from(source.genotypes.pos, start, span.stop)
-        x = source.standardised(window)
-        correlations = x @ x.T
-        size = len(x) if window.stop == span.stop else weakest_cut(correlations, x.shape[1])
-        block = correlations[:size, :size].copy()
-        np.fill_diagonal(block, 1)
-        yield slice(start, start + size), block
+        window = window_from(pos, start, span.stop, reach, fewest)
+        while True:
+            correlations, width = correlate(window), window.stop - start
+            size, crossing = (width, 0) if window.stop == span.stop else _weakest_cut(correlations)
+            if crossing < _TOO_MUCH_CROSSING or width == LARGEST_BLOCK:
+                break
+            window = window_from(pos, start, span.stop, reach, 2 * width)
+        yield slice(start, start + size), correlations[:, :size, :size]
         start += size

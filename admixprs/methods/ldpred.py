@@ -6,13 +6,13 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.gwas_results import GwasResults
-from admixprs.methods.ld_blocks import LdSource, ld_blocks, window_from
+from admixprs.methods.ld_blocks import LD_SHRINKAGE, LdSource, ld_blocks, window_from
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
-from admixprs.solvers.gibbs import Conditionals, posterior_means
+from admixprs.solvers.gibbs import Chain, Components, Correlations
 
-LD_SHRINKAGE = 0.97  # of the off-diagonal, since no LD source is quite the GWAS's own
-_SWEEPS = 25, 75
+_WINDOW = 4_000_000, 200  # base pairs, and the fewest variants
+_SWEEPS, _SPARSE = (25, 75), 0.02
 _SAMPLED_WINDOWS, _LEAST_SIGNAL, _DIVERGED = 100, 0.005, 4
 
 
@@ -23,7 +23,9 @@ def _signal_per_variant(source: LdSource, z: Array) -> float:
     edges = np.array(list(stops))
 
     def ld_score(start: int) -> float:
-        x = source.standardised(window_from(pos, start, stops[edges[np.searchsorted(edges, start, "right") - 1]]))
+        stop = stops[edges[np.searchsorted(edges, start, "right") - 1]]
+        x = source.centred(window_from(pos, start, stop, *_WINDOW))
+        x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-3)
         middle = x[len(x) // 2 :][:50]
         return max(float(np.square(middle @ x.T).sum(axis=1).mean()) - (len(x) - 1) / people, 1)
 
@@ -31,6 +33,17 @@ def _signal_per_variant(source: LdSource, z: Array) -> float:
         np.linspace(0, len(pos) - 1, min(_SAMPLED_WINDOWS, len(pos) // 50 + 1), endpoint=False).astype(int)
     )
     return max(np.mean(z**2) - 1, _LEAST_SIGNAL) / float(np.mean(list(ordered_map(ld_score, starts.tolist()))))
+
+
+def _posterior_means(ld: Correlations, z: Array, variances: Array, fraction: float, seed: list[int]) -> Array:
+    """The sampler's case of one ancestry and one normal component, whose scale is each variant's own."""
+    scales, log_odds = np.sqrt(variances / fraction)[:, None], np.log([[fraction / max(1 - fraction, 1e-30)]])
+    unit_normal = Components(np.ones((1, 1, 1)), jumps=np.array([fraction < _SPARSE]), marks=np.zeros(1))
+    chain = Chain(ld, scales, unit_normal, np.zeros(len(z)), seed)
+    chain.observe(scales[:, None] ** 2, z[:, None] * scales)
+    chain.sweep(log_odds, kept=False, repeats=_SWEEPS[0])
+    chain.sweep(log_odds, kept=True, repeats=_SWEEPS[1])
+    return (chain.means * scales)[:, 0]
 
 
 def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[float], seed: int) -> tuple[Array, Array]:
@@ -46,16 +59,14 @@ def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[floa
 
     def work(span: slice) -> int:
         diverged = 0
-        for block, ld in ld_blocks(source, span):
-            ld *= np.float32(LD_SHRINKAGE)
-            np.fill_diagonal(ld, 1)
+        for block, dense in ld_blocks(source.genotypes.pos, span, lambda own: source.correlations(own)[None], *_WINDOW):
+            ld = Correlations([Correlations.pack(dense, LD_SHRINKAGE)])
             for column, fraction in enumerate(fractions):
-                rng = np.random.default_rng([seed, source.genotypes.chrom[block.start], block.start - span.start])
-                prior = Conditionals.of(np.ones((len(ld), 1, 1)), np.ones((1, 1, 1)), variances[block] / fraction)
-                odds = np.log([fraction / max(1 - fraction, 1e-30)])
-                means = posterior_means(ld, z[block], prior.roots, prior.log_odds, odds, rng, _SWEEPS)[:, 0]
+                stream = [seed, source.genotypes.chrom[block.start], block.start - span.start]
+                means = _posterior_means(ld, z[block], variances[block], fraction, stream)
                 if not means @ means <= _DIVERGED * z[block] @ z[block]:
-                    means, diverged = np.linalg.solve(ld + np.diag(1 / variances[block]), z[block]), diverged + 1
+                    means = np.linalg.solve(ld.block(0)[1][0] + np.diag(1 / variances[block]), z[block])
+                    diverged += 1
                 weights[block, column] = means * se[source.rows[block]]
         return diverged
 

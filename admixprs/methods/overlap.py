@@ -17,6 +17,7 @@ from admixprs.runtime.parallel import ordered_map
 
 _RUN, _MAX_RUNS, _LD_PEOPLE = 48, 2000, 3000
 _MIN_VARIANTS, _MIN_MAF, _MIN_EIGENVALUE, _LARGE_Z = 30, 0.01, 0.05, 5
+_MOSTLY_SHARED = 0.6  # GWAS that share so many of their variants are tested on those, in one pass
 _JACKKNIFE_GROUPS, _ALARM = 50, 4.0
 # Where the GWAS's LD differs from the cohort's, this share of the signal may leak into the intercept.
 _LEAK = 0.5
@@ -38,19 +39,22 @@ def sample_runs(rows: Array, count: int) -> list[Array]:
     return [rows[start : start + _RUN] for start in starts[:: -(-len(starts) // count) or 1]]
 
 
-def measure_overlap(study: Study, external_z: Array) -> Overlap:
-    """`external_z` has a value, or NaN, for each variant's counted allele."""
+def measure_overlaps(study: Study, external_z: Array) -> list[Overlap]:
+    """`external_z` is (GWAS, variants): a value, or NaN, for each variant's counted allele."""
+    known = np.isfinite(external_z)
+    if len(external_z) > 1 and known.all(axis=0).sum() < _MOSTLY_SHARED * known.sum(axis=1).max():
+        return [measure_overlaps(study, own[None])[0] for own in external_z]
     tests, genotypes = LinearTests(study.basis, study.trait.values[None]), study.genotypes
     people = study.id_order()[:: -(-len(study.folds) // _LD_PEOPLE)]
     basis = np.linalg.qr(study.basis[people])[0].astype(np.float32)
 
     def work(rows: Array) -> Array:
-        """Rows of eigenvalue, own z and external z."""
+        """Rows of eigenvalue, own z and each external z."""
         calls = genotypes.dosages(rows)
         results = tests(calls)
         mean = 2 * results.frequency[0]
         usable = np.isfinite(results.statistic[0]) & (np.minimum(mean, 2 - mean) >= 2 * _MIN_MAF)
-        z = np.column_stack([results.statistic[0], external_z[rows]])[usable]
+        z = np.column_stack([results.statistic[0], external_z[:, rows].T])[usable]
         calls = calls[usable].take(people, axis=1)
         x = np.where(calls < 0, mean[usable, None].astype(np.float32), calls)
         x -= x @ basis @ basis.T
@@ -59,8 +63,13 @@ def measure_overlap(study: Study, external_z: Array) -> Overlap:
         kept = values > _MIN_EIGENVALUE
         return np.column_stack([values[kept], vectors[:, kept].T @ z / np.sqrt(values[kept, None])])
 
-    runs = sample_runs(np.flatnonzero(np.isfinite(external_z)), _MAX_RUNS)
-    values, own, external = np.vstack([np.empty((0, 3)), *ordered_map(work, runs, "Testing for overlap")]).T
+    runs = sample_runs(np.flatnonzero(known.all(axis=0)), _MAX_RUNS)
+    found = ordered_map(work, runs, "Testing for overlap")
+    values, own, *externals = np.vstack([np.empty((0, 2 + len(external_z))), *found]).T
+    return [_overlap(values, own, external) for external in externals]
+
+
+def _overlap(values: Array, own: Array, external: Array) -> Overlap:
     if len(own) < _MIN_VARIANTS or not external.any():
         return Overlap(np.nan, np.nan)
     slope = own @ external / (external @ external)

@@ -5,6 +5,7 @@ import scipy.linalg
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.people import evenly
 from admixprs.cohort.variant_filters import count_alleles, in_intervals, survivors
 from admixprs.errors import InputError
 from admixprs.formats.adjustment import Projection
@@ -19,20 +20,16 @@ _LONG_RANGE_LD = np.array([[6, 25_000_000, 35_000_000], [8, 7_000_000, 13_000_00
 _MAX_MISSING = 0.25
 
 
-def _evenly(rows: Array, count: int) -> Array:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
-
-
 def pruned_variants(reference: Genotypes, shared: Array) -> tuple[Array, Array]:
     """Common, well called, nearly independent variants among the `shared`, and their frequencies."""
     reasons = {"not in the target": ~shared, "on chromosome X": reference.chrom >= X}
     reasons["in long-range LD"] = in_intervals(reference.variants, _LONG_RANGE_LD)
-    rows = _evenly(np.flatnonzero(survivors("PCA candidates", len(shared), reasons)), _MAX_CANDIDATES)
+    rows = evenly(np.flatnonzero(survivors("PCA candidates", len(shared), reasons)), _MAX_CANDIDATES)
     called, copies, alleles = count_alleles(reference.take_variants(rows))
     frequencies = copies / np.maximum(alleles, 1)
     minor = np.minimum(frequencies, 1 - frequencies).round(9) * (called >= _MIN_CALLED)
     kept = np.flatnonzero(index_variants(reference.take_variants(rows), minor[None], _MIN_MAF, _PRUNE_R2, _PRUNE_KB)[0])
-    kept = _evenly(kept, _MAX_VARIANTS)
+    kept = evenly(kept, _MAX_VARIANTS)
     journal.count("PCA", "variants", len(kept), {"rare, poorly called, in LD or not needed": len(rows) - len(kept)})
     if len(kept) < _MIN_VARIANTS:
         raise InputError(
@@ -60,7 +57,7 @@ def _standardise(calls: Array, frequencies: Array) -> tuple[Array, Array, int]:
 def fit_projection(sites: Genotypes, frequencies: Array, count: int) -> tuple[Projection, Array]:
     """Also the PCs of `sites`' own people, the reference."""
     everyone = np.argsort(np.array(sites.people.iid), kind="stable")
-    people = np.sort(_evenly(everyone, _MAX_PEOPLE))
+    people = np.sort(evenly(everyone, _MAX_PEOPLE))
     if len(people) < 10 * (count + 1):
         raise InputError(f"{len(people)} reference people are too few for {count} PCs.")
     own = sites.take_people(people)

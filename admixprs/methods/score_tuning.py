@@ -11,8 +11,8 @@ from admixprs.cohort.phenotypes import orthonormal, residuals
 from admixprs.cohort.study import Study
 from admixprs.cohort.variant_filters import call_sums
 from admixprs.errors import InputError
-from admixprs.formats.model import AncestryTerms, Model
-from admixprs.methods.ancestry_dosages import count_alleles_by_ancestry, minor_is_ref, split_dosages
+from admixprs.formats.model import Model
+from admixprs.methods.ancestry_dosages import ancestry_model, count_alleles_by_ancestry, minor_is_ref, split_dosages
 from admixprs.methods.cross_validation import Fit, HeldOut, pooled_r2
 from admixprs.methods.evidence import EVERYONE, Evidence, WeightSet
 from admixprs.methods.plain_scores import VARIANTS_PER_PRODUCT, weighted_sums
@@ -78,10 +78,8 @@ class PartialScores:
             weights.weights[:, [names.index(name) for name in ancestry.names]]
             * np.where(self._count_ref[rows], -1.0, 1)[:, None]
         )
-        counts, fractions = self._counts.take(rows), ancestry.global_fractions().mean(axis=0)
-        variants = study.genotypes.take_variants(rows, self._count_ref[rows]).counted_alleles()
-        terms = AncestryTerms(ancestry.names, fractions, counts.frequencies, signed)
-        return Model([study.trait.name], variants, signed @ fractions[:, None], counts.overall_frequencies, terms)
+        sites = study.genotypes.take_variants(rows, self._count_ref[rows])
+        return ancestry_model(study, sites, self._counts.take(rows), signed)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from admixprs.cohort.gwas_results import GwasResults
 from admixprs.cohort.study import Study
 from admixprs.formats.sumstats import logp_of_z, z_of_logp
 from admixprs.methods.linear_association import LinearTests
-from admixprs.methods.overlap import measure_overlap, sample_runs
+from admixprs.methods.overlap import measure_overlaps, sample_runs
 from admixprs.runtime.journal import journal
 
 _HARDLY_ANY, _MIN_VARIANTS = 0.05, 10  # 68% of null variants have |z| under 1
@@ -57,16 +57,22 @@ def _reported(study: Study, where: str, screen: Screen, min_logp: float) -> Scre
     return screen
 
 
-def includes_cohort(study: Study, gwas: GwasResults) -> bool:
-    if np.isnan(gwas.z).all():
-        journal.warn(f"{gwas.source} has no signed z-scores, so whether it includes these people is not tested.")
-        return False
-    overlap = measure_overlap(study, gwas.z)
-    verdict = "it includes these people" if overlap.found else "no sign of these people"
-    verdict = "too few variants to tell" if math.isnan(overlap.evidence) else verdict
-    facts = {"overlap": overlap.found, "shared_noise": overlap.shared_noise, "evidence": overlap.evidence}
-    journal.note(f"Overlap with {gwas.source}", verdict, **facts)
-    return overlap.found
+def including_cohort(study: Study, *results: GwasResults) -> list[GwasResults]:
+    """Those of the GWAS in which the study's people evidently took part."""
+    signed, guilty = [], []
+    for gwas in results:
+        if np.isnan(gwas.z).all():
+            journal.warn(f"{gwas.source} has no signed z-scores, so whether it includes these people is not tested.")
+        else:
+            signed.append(gwas)
+    overlaps = measure_overlaps(study, np.array([gwas.z for gwas in signed])) if signed else []
+    for gwas, overlap in zip(signed, overlaps, strict=True):
+        verdict = "it includes these people" if overlap.found else "no sign of these people"
+        verdict = "too few variants to tell" if math.isnan(overlap.evidence) else verdict
+        facts = {"overlap": overlap.found, "shared_noise": overlap.shared_noise, "evidence": overlap.evidence}
+        journal.note(f"Overlap with {gwas.source}", verdict, **facts)
+        guilty += [gwas] * overlap.found
+    return guilty
 
 
 def least_honest_logp(study: Study, overlapping_z: Array | None) -> float:

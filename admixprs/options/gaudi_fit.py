@@ -6,8 +6,7 @@ from admixprs.options.declare import option
 
 @dataclass(kw_only=True)
 class GaudiFitOptions(
-    shared.GenotypeOptions,
-    shared.LancOptions,
+    shared.CohortOptions,
     shared.SumstatsOptions,
     shared.QualityOptions,
     shared.ClumpOptions,
@@ -21,7 +20,6 @@ class GaudiFitOptions(
     an external GWAS given as --sumstats.
     """
 
-    design: list[str] = option([], "FILE...", "Files from lanc-design, in place of genotypes and --lanc.")
     p_thresholds: list[float] = option(
         [5e-3, 5e-4, 5e-5, 5e-6, 5e-7, 5e-8], "LIST...", "p thresholds to try.", low=1e-300, high=1
     )

@@ -167,26 +167,35 @@ class ReferenceOptions(Options):
     ref_keep: list[str] = option([], "FILE...", "Keep the panel's people listed.")
     ref_remove: list[str] = option([], "FILE...", "Leave out the panel's people listed, such as relatives.")
 
+    @property
+    def has_panel(self) -> bool:
+        return bool(self.ref_pfile or self.ref_bfile or self.ref_vcf)
+
 
 @dataclass(kw_only=True)
-class PopulationOptions(
-    GenotypeOptions,
-    BuildOptions,
-    LancOptions,
-    MatchOptions,
-    QualityOptions,
-    ClumpOptions,
-    ReferenceOptions,
-    FitOptions,
-    StudyOptions,
+class CohortOptions(GenotypeOptions, LancOptions):
+    """Genotypes"""
+
+    design: list[str] = option([], "FILE...", "Files from lanc-design, in place of genotypes and --lanc.")
+
+
+@dataclass(kw_only=True)
+class ExternalOptions(
+    CohortOptions, BuildOptions, MatchOptions, QualityOptions, ReferenceOptions, FitOptions, StudyOptions
 ):
     """External results"""
 
     sumstats: list[str] = option([], "NAME=FILE...", "Each population's GWAS. NAME=self is the cohort's own.")
     sumstats_cols: list[str] = option([], "ROLE=COLUMN...", "Name columns by hand; NAME:ROLE=COLUMN for one file.")
-    weights: list[str] = option([], "NAME=FILE...", "Ready-made weights, such as PRS-CS's, in place of a GWAS.")
     allow_overlap: bool = option(False, None, "Go on though a GWAS includes these people. cv_r2 is then NA.")
     exclude_region: list[str] = option([], "LIST...", "Leave out APOL1, or CHR:START-END.")
+
+
+@dataclass(kw_only=True)
+class PopulationOptions(ExternalOptions, ClumpOptions):
+    """External results"""
+
+    weights: list[str] = option([], "NAME=FILE...", "Ready-made weights, such as PRS-CS's, in place of a GWAS.")
 
 
 @dataclass(kw_only=True)

@@ -23,7 +23,7 @@ class Curvature(Protocol):
         """d' H d for each row d."""
 
 
-def _inverse(matrix: Array, diagonal: Array | float) -> Array:
+def inverse_of(matrix: Array, diagonal: Array | float) -> Array:
     shifted = matrix.copy().T
     shifted[np.diag_indices(len(shifted))] += diagonal
     factor, failed = lapack.spotrf(shifted, overwrite_a=True)
@@ -42,7 +42,7 @@ class _ByColumns:
 
     def __init__(self, x: Array, rho: Array) -> None:
         self.gram: Array | None = x @ x.T
-        self._inverse = _inverse(self.gram, rho)
+        self._inverse = inverse_of(self.gram, rho)
 
     def solve(self, right: Array) -> Array:
         return right @ self._inverse
@@ -64,7 +64,7 @@ class _ByPeople:
             rows = slice(start, start + 2 * _BLOCK_COLUMNS)
             scaled = x[rows] / np.sqrt(rho[rows, None])
             kinship += scaled.T @ scaled
-        self._inverse = _inverse(kinship, 1)
+        self._inverse = inverse_of(kinship, 1)
 
     def solve(self, right: Array) -> Array:
         return (right - (right / self._rho) @ self._x @ self._inverse @ self._x.T) / self._rho

@@ -1,5 +1,6 @@
 """Run a command beside its peer, and print a row of the results table."""
 
+import functools
 import os
 import shlex
 import shutil
@@ -60,15 +61,18 @@ def plink(words: str, program: str = "plink2", out: Path = OUT) -> str | None:
     return f"{program} {words} --threads {THREADS} --out {out}" if shutil.which(program) else None
 
 
-def rscript(script: Path | str, package: str, *arguments: object) -> str | None:
+@functools.cache
+def _r_with(package: str) -> str | None:
     """RSCRIPT may list several R installations, since no one source has every peer."""
-    for program in os.environ.get("RSCRIPT", "Rscript").split(":"):
-        if (
-            shutil.which(program)
-            and not subprocess.run([program, "-e", f"library({package})"], capture_output=True).returncode
-        ):
-            return shlex.join(map(str, [program, Path(__file__).parent / script, *arguments]))
+    for program in filter(shutil.which, os.environ.get("RSCRIPT", "Rscript").split(":")):
+        if not subprocess.run([program, "-e", f"library({package})"], capture_output=True).returncode:
+            return program
     return None
+
+
+def rscript(script: Path | str, package: str, *arguments: object) -> str | None:
+    program = _r_with(package)
+    return program and shlex.join(map(str, [program, Path(__file__).parent / script, *arguments]))
 
 
 def report(

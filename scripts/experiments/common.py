@@ -3,11 +3,14 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from admixprs.cli.main import dispatch
+from admixprs.options.declare import flag_of
+from scripts.experiments.coalescent import write_founders
 
 FOLDER = Path(os.environ.get("ADMIXPRS_EXPERIMENT_DIR", "experiment_output")).absolute()
 OUT = FOLDER / f"out{os.getpid()}"
@@ -21,23 +24,39 @@ def read(path: Path | str) -> pd.DataFrame:
     return pd.read_csv(path, sep="\t").rename(columns=lambda name: name.lstrip("#"))
 
 
-def hapmap_cohort(name: str, chromosomes: list[int], settings: str) -> Path:
-    """YRI founds AFR and CEU founds EUR. The folder of public data is that of the tests."""
+def hapmap_founders(chromosomes: Sequence[int] = (20, 21, 22)) -> dict[str, str]:
+    """As options of `simulate`. The folder of public data is that of the tests."""
     if not (data := os.environ.get("ADMIXPRS_TEST_DATA")):
         sys.exit("Set ADMIXPRS_TEST_DATA to the folder that holds hapmap3-phased/ and maps/.")
-    prefix, founders = FOLDER / name, Path(data).absolute() / "hapmap3-phased"
-    if not Path(f"{prefix}.pheno").exists():
-        for chrom in chromosomes:
-            link = Path(f"{prefix}.founders{chrom}.vcf.gz")
-            link.unlink(missing_ok=True)
-            link.symlink_to(next(founders.glob(f"hm3.chr{chrom}.*")))
-        run(
-            f"simulate --ref-vcf {prefix}.founders{{chr}}.vcf.gz --ref-labels {founders}/samples.tsv",
-            f"--map {data}/maps/chr{{chr}}.b37.gmap.gz --formats pgen --panel 0 --out {prefix} {settings}",
-        )
-        fractions = read(f"{prefix}.truth.tsv")[["IID", "EUR"]]
+    prefix, source = FOLDER / f"hapmap{''.join(map(str, chromosomes))}.", Path(data).absolute() / "hapmap3-phased"
+    for chrom in chromosomes:
+        if not (link := Path(f"{prefix}{chrom}.vcf.gz")).exists():
+            link.symlink_to(next(source.glob(f"hm3.chr{chrom}.*")))
+    return {
+        "ref_vcf": f"{prefix}{{chr}}.vcf.gz",
+        "ref_labels": f"{source}/samples.tsv",
+        "map": f"{data}/maps/chr{{chr}}.b37.gmap.gz",
+    }
+
+
+def coalescent_founders() -> dict[str, str]:
+    if not Path(f"{(prefix := FOLDER / 'coalescent')}.tsv").exists():
+        write_founders(prefix)
+    return {"ref_vcf": f"{prefix}.vcf.gz", "ref_labels": f"{prefix}.tsv"}
+
+
+def simulated_cohort(name: str, founders: dict[str, str], settings: str) -> Path:
+    """Its covariates include global ancestry."""
+    if not Path(f"{(prefix := FOLDER / name)}.pheno").exists():
+        flags = (f"{flag_of(key)} {value}" for key, value in founders.items())
+        run("simulate", *flags, f"--formats pgen --out {prefix}", settings, "--panel 0" * ("--panel" not in settings))
+        fractions = read(f"{prefix}.truth.tsv").filter(regex="^(IID|EUR|EAS)$")
         read(f"{prefix}.covar").merge(fractions).to_csv(f"{prefix}.covar", sep="\t", index=False)
     return prefix
+
+
+def hapmap_cohort(name: str, chromosomes: list[int], settings: str) -> Path:
+    return simulated_cohort(name, hapmap_founders(chromosomes), settings)
 
 
 def training(prefix: Path, trait: str) -> str:

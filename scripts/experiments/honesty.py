@@ -9,7 +9,7 @@ import pandas as pd
 from admixprs.cohort.assembly import open_genotypes
 from admixprs.cohort.study import load_study
 from admixprs.methods.linear_association import LinearTests
-from admixprs.methods.overlap import measure_overlap
+from admixprs.methods.overlap import measure_overlaps
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from scripts.experiments.common import OUT, hapmap_cohort, r2_in_new_people, read, run, training
 
@@ -77,7 +77,7 @@ def overlap() -> None:
                     pooled = ((gwas.BETA / gwas.SE) * size**0.5 + np.nan_to_num(z) * shared**0.5) / (
                         size + shared
                     ) ** 0.5
-                    found = measure_overlap(study, pooled.to_numpy())
+                    found = measure_overlaps(study, pooled.to_numpy()[None])[0]
                     rows.append(
                         {
                             "causal": causal,

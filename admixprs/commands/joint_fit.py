@@ -1,0 +1,54 @@
+"""admixprs joint-fit"""
+
+import numpy as np
+
+from admixprs.commands.fit_outputs import write_fit
+from admixprs.commands.population_inputs import Inputs, load_inputs
+from admixprs.errors import UsageError
+from admixprs.methods.cross_validation import Fit
+from admixprs.methods.joint.fit import fit_joint
+from admixprs.methods.joint.sizing import needed_bytes
+from admixprs.methods.joint.summary import Panel
+from admixprs.methods.joint.thinning import thinned
+from admixprs.options.joint_fit import JointFitOptions
+from admixprs.runtime.journal import journal
+from admixprs.runtime.resources import limits
+from admixprs.runtime.run import running
+
+_DEFAULT_FOLDS = 5
+
+
+def joint_fit(options: JointFitOptions) -> Fit:
+    with running("joint-fit", options) as run:
+        if not (options.lanc or options.design):
+            raise UsageError("This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc.")
+        if options.has_panel != bool(options.ref_ancestry):
+            raise UsageError(
+                "A reference panel (--ref-pfile) and the name of its ancestry (--ref-ancestry) go together."
+            )
+        inputs = _usable_variants(load_inputs(options, _DEFAULT_FOLDS, needs_phase=True, needs_results=False), options)
+        names = inputs.study.local_ancestry.names
+        if options.ref_ancestry not in (None, *names):
+            raise UsageError(f"--ref-ancestry must be one of {', '.join(names)}.")
+        panel = Panel(inputs.panel, names.index(str(options.ref_ancestry))) if inputs.panel else None
+        # NAME=self needs nothing more, since the cohort is always in the model.
+        results = {one.name: one.gwas for one in inputs.populations if one.gwas}
+        job = f"A joint fit of {len(inputs.frequencies):,} variants"
+        limits.require_memory(needed_bytes(inputs.study, len(results)), job, "lower --max-variants or --threads")
+        run.output(".model")
+
+        def fit(own: Inputs) -> Fit:
+            return fit_joint(own.study, results, panel, options.effort)
+
+        return write_fit(run, inputs.study, "joint", inputs.run(fit, options.outer_folds), options.plot)
+
+
+def _usable_variants(inputs: Inputs, options: JointFitOptions) -> Inputs:
+    if inputs.panel:
+        rows = np.unique(inputs.panel.rows)
+        journal.count("LD reference", "variants", len(rows), {"not in it": len(inputs.frequencies) - len(rows)})
+        inputs = inputs.take_variants(rows)
+    results, quality = [one.gwas for one in inputs.populations if one.gwas], inputs.study.genotypes.variants.quality
+    return inputs.take_variants(
+        np.flatnonzero(thinned(inputs.frequencies, quality.to_numpy(), results, options.max_variants))
+    )

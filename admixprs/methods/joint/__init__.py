@@ -1,0 +1,1 @@
+"""One Bayesian model of the cohort and any external GWAS."""

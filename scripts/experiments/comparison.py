@@ -1,0 +1,115 @@
+"""joint-fit beside every other method. Each result is kept, so a stopped run resumes and several can share the work."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from admixprs.cohort.phenotypes import residuals
+from admixprs.commands.population_inputs import load_inputs
+from admixprs.formats.model import write_model
+from admixprs.methods.evidence import clumped_weights, gather_evidence
+from admixprs.methods.score_tuning import GlobalScores, PartialScores, tune_scores
+from admixprs.methods.slaprs import Stack, fit_slaprs
+from admixprs.options.gps_tune import GpsTuneOptions
+from admixprs.options.slaprs_stack import SlaprsStackOptions
+from scripts.experiments.cases import SEED, SOURCES, UNKIND, Case, kind_cases, unkind_cases
+from scripts.experiments.common import FOLDER, OUT, read, run
+from scripts.experiments.peers import peer_scores
+
+PAPERS, PEERS = ["C+T", "mix", "partial", "GAUDI", "slaPRS"], ["LDpred2", "lasso", "HAUDI"]
+_KIND_TRAITS, _UNKIND_TRAITS = 10, {"HapMap": 3, "coalescent": 2}
+
+
+def _scores(case: Case, names: list[str]) -> pd.DataFrame:
+    models = (OUT / f"{name}.model" for name in names)
+    run("gps-score", case.variant_flags, f"--keep {case.cohort}.test.ids --out {OUT} --weights", *models)
+    return read(f"{OUT}.sscore").set_index("IID").set_axis(names, axis=1)
+
+
+def _papers(case: Case) -> pd.DataFrame:
+    """The steps of gps-tune and slaprs-stack at their defaults, sharing one reading of the inputs."""
+    run("gaudi-fit", case.training_flags, f"--out {OUT}/GAUDI")
+    options = GpsTuneOptions(
+        pfile=case.genotypes,
+        lanc=case.lanc,
+        exclude=[case.untyped] * bool(case.untyped),
+        keep=f"{case.cohort}.train.ids",
+        pheno=case.pheno,
+        pheno_name=case.trait,
+        covar=f"{case.cohort}.covar",
+        sumstats=[f"{name}={path}" for name, path in case.gwas.items()],
+        clump_r2=0.1,
+        allow_overlap=True,
+    )
+    inputs, stacking = load_inputs(options, 5, needs_phase=False), SlaprsStackOptions()
+
+    def evidence(thresholds: list[float]) -> list:
+        labels = list(map(str, thresholds))
+        return [
+            gather_evidence(
+                inputs.study, one, labels, lambda gwas: clumped_weights(inputs.ld, gwas, thresholds, options)
+            )
+            for one in inputs.populations
+        ]
+
+    clumped, plain, study = evidence(sorted(options.p_thresholds)), GlobalScores(inputs.frequencies), inputs.study
+    thresholds = sorted(stacking.p_thresholds)
+    stack = Stack(study.with_folds(10), evidence(thresholds), inputs.frequencies, 5_000_000, interacts=True)
+    fits = {
+        "C+T": max((tune_scores(study, [one], plain) for one in clumped), key=lambda fit: fit.facts["cv_r2"]),
+        "mix": tune_scores(study, clumped, plain),
+        "partial": tune_scores(study, clumped, PartialScores(study)),
+        "slaPRS": fit_slaprs(stack, thresholds, stacking.alpha, [], stacking.max_iterations),
+    }
+    for name, fit in fits.items():
+        write_model(OUT / f"{name}.model", fit.model)
+    return _scores(case, PAPERS)
+
+
+def _joint(case: Case) -> pd.DataFrame:
+    run("joint-fit", case.training_flags, case.gwas_flags, f"--out {OUT}/joint")
+    return _scores(case, ["joint"])
+
+
+STAGES: dict[str, Callable[[Case], pd.DataFrame]] = {
+    "joint": _joint,
+    "papers": _papers,
+    "LDpred2": lambda case: peer_scores(case, ["LDpred2"]),
+    "bigstatsr": lambda case: peer_scores(case, ["lasso", "HAUDI"]),
+}
+
+
+def _accuracy(case: Case, scores: pd.DataFrame) -> pd.Series:
+    """R2 in the test people, with the covariates and global ancestry removed from score and trait."""
+    people = read(f"{case.cohort}.test.ids").IID
+    basis = np.linalg.qr(read(f"{case.cohort}.covar").set_index("IID").loc[people].assign(intercept=1))[0]
+    y = residuals(read(case.pheno).set_index("IID").loc[people, case.trait].to_numpy(float), basis)
+    return scores.loc[people].apply(lambda score: max(np.corrcoef(residuals(score.to_numpy(), basis), y)[0, 1], 0) ** 2)
+
+
+def kind_settings() -> Iterator[tuple[str, str, Iterator[Case]]]:
+    for source in SOURCES:
+        for causal in (100, 2000):
+            for rho in (1, 0.95, 0.8, 0.5):
+                yield f"{causal} causal, correlation {rho}", source, kind_cases(source, causal, rho, _KIND_TRAITS)
+
+
+def unkind_settings() -> Iterator[tuple[str, str, Iterator[Case]]]:
+    for source, traits in _UNKIND_TRAITS.items():
+        for way in UNKIND:
+            yield way, source, unkind_cases(source, way, traits)
+
+
+def result_path(setting: str, source: str, case: Case, stage: str) -> Path:
+    return FOLDER / f"results{SEED}" / f"{re.sub(r'[ ,%]', '', setting)}.{source}.{case.trait}.{stage}.tsv"
+
+
+def measure(setting: str, source: str, case: Case, stage: str) -> None:
+    if not (path := result_path(setting, source, case, stage)).exists():
+        path.parent.mkdir(exist_ok=True)
+        if len((scores := STAGES[stage](case)).columns):
+            r2 = _accuracy(case, scores).fillna(0).rename("r2").rename_axis("method").reset_index()
+            r2.assign(setting=setting, source=source, trait=case.trait).to_csv(path, sep="\t", index=False)
