@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench experiments example-data
+.PHONY: install demo test lint slurm-test install-test tutorial bench experiments example-data
 
 install: $(VENV)/installed
 
@@ -28,10 +28,20 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+slurm-test: install
+	scripts/slurm/local_cluster.sh scripts/slurm/check.sh
+
+install-test: $(VENV)/installed-dev
+	bash scripts/check_install.sh
+
+tutorial: install
+	bash scripts/tutorial.sh
+
 bench: install
 	$(BIN)/python -m scripts.bench $(ONLY)
 
 experiments: install
+	$(BIN)/pip install --quiet --editable '.[experiments]'
 	$(BIN)/python -m scripts.experiments $(ONLY)
 
 example-data: install

@@ -1,12 +1,13 @@
 """The `admixprs` program: its commands, and the one place where errors become messages."""
 
+import contextlib
 import gc
 import importlib
 import logging
 import os
 import signal
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -23,11 +24,15 @@ from admixprs.options.gps_tune import GpsTuneOptions
 from admixprs.options.gwas import GwasOptions
 from admixprs.options.joint_fit import JointFitOptions
 from admixprs.options.lanc_design import LancDesignOptions
+from admixprs.options.merge import MergeOptions
 from admixprs.options.shared import RunOptions
 from admixprs.options.simulate import SimulateOptions
 from admixprs.options.slaprs_stack import SlaprsStackOptions
 from admixprs.runtime.journal import log
-from admixprs.runtime.resources import allowed_threads
+from admixprs.runtime.resources import MIB, allowed_threads, keep_freed_blocks, limits
+from admixprs.runtime.staging import staging
+
+_SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
 
 # The command `gaudi-fit` runs the function admixprs.commands.gaudi_fit.gaudi_fit.
 COMMANDS: dict[str, type[RunOptions]] = {
@@ -41,6 +46,7 @@ COMMANDS: dict[str, type[RunOptions]] = {
     "gps-score": GpsScoreOptions,
     "ancestry-adjust": AncestryAdjustOptions,
     "evaluate": EvaluateOptions,
+    "merge": MergeOptions,
     "ckd-pheno": CkdPhenoOptions,
     "simulate": SimulateOptions,
 }
@@ -50,7 +56,8 @@ class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not hasattr(record, "log_file_only"):
             # sys.stderr is looked up each time, since a progress bar replaces it while it runs.
-            print(record.getMessage() if sys.stderr.isatty() else self.format(record), file=sys.stderr)
+            with contextlib.suppress(OSError, RuntimeError):
+                print(record.getMessage() if sys.stderr.isatty() else self.format(record), file=sys.stderr)
 
 
 def _add_command(app: typer.Typer, name: str, options: type[RunOptions]) -> None:
@@ -59,6 +66,7 @@ def _add_command(app: typer.Typer, name: str, options: type[RunOptions]) -> None
         # Libraries size their thread pools when they load, from the whole node unless told.
         for variable in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
             os.environ[f"{variable}_NUM_THREADS"] = str(allowed_threads(given["threads"]))
+        keep_freed_blocks()
         function = name.replace("-", "_")
         gc.disable()  # collecting while half a million objects are imported costs a fifth of the start-up
         module = importlib.import_module(f"admixprs.commands.{function}")
@@ -103,17 +111,41 @@ def dispatch(words: list[str], **settings: Any) -> None:
     build_app()(words, prog_name="admixprs", **settings)
 
 
+def _leave(code: int) -> NoReturn:
+    """At once: Python would wait for its worker threads, and then spend a tenth of a second on tidying."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, RuntimeError):
+            stream.flush()
+    os._exit(code)
+
+
+def _stop(number: int, frame: Any) -> None:
+    """Slurm sends SIGTERM shortly before it kills. A run that is only renaming its outputs may finish."""
+    if not staging.is_publishing:
+        staging.discard()
+        log.info(f"Stopped by {signal.Signals(number).name}. No output was written.")
+        if sys.stderr.isatty():
+            print(_SHOW_CURSOR, file=sys.stderr)
+        _leave(128 + number)
+
+
 def main() -> None:
     console = _Console()
     console.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(console)
-    # Slurm ends a job with SIGTERM; exiting through Python removes the partial outputs.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    logging.raiseExceptions = False  # or a full disk would print a traceback for each line of the log
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, _stop)
     try:
         dispatch(sys.argv[1:])
+    except SystemExit as done:
+        _leave(int(done.code or 0))
     except (InputError, OSError, MemoryError) as error:
         if os.environ.get("ADMIXPRS_DEBUG"):
             raise
-        lack_of_memory = "Out of memory. Ask for more, or split the job with --chr."
+        lack_of_memory = (
+            f"The run outgrew its {limits.memory // MIB} MiB. Raise --memory (under Slurm, --mem), or split the job "
+            "with --chr."
+        )
         print(f"Error: {lack_of_memory if isinstance(error, MemoryError) else error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        _leave(2 if isinstance(error, UsageError) else 1)

@@ -17,6 +17,8 @@ from admixprs.formats.genotype_file import GenotypeFile
 from admixprs.formats.tracts import MAX_ANCESTRIES, UNKNOWN, AncestryCalls, Tracts, join_tracts
 from admixprs.runtime.journal import journal
 
+_MANY_BEYOND = 0.02  # of a chromosome's variants
+
 
 @dataclass
 class LocalAncestry:
@@ -113,6 +115,14 @@ def join_calls(
     The autosomes among `needed`, by default all that have genotypes, must have calls.
     """
     called, ancestry = ancestry_of_people(files, genotypes.people, genotypes.chrom if needed is None else needed)
+    for span in genotypes.chromosome_spans():
+        chrom, positions = genotypes.chrom[span.start], genotypes.pos[span]
+        end = tracts.positions[-1:] if (tracts := ancestry.chromosomes.get(chrom)) else positions[:0]
+        if len(end) and (beyond := np.mean(positions >= end)) > _MANY_BEYOND:
+            journal.warn(
+                f"The ancestry calls of chromosome {chrom} end before the last {beyond:.0%} of its variants. "
+                "Is their file truncated, or on another genome build?"
+            )
     return genotypes if called.all() else genotypes.take_people(np.flatnonzero(called)), ancestry
 
 

@@ -28,7 +28,7 @@ def _open_vcf(path: str) -> GenotypeFile:
     with file.stream() as stream:
         if stream.read(3) != b"BCF":
             return VcfFile(path)
-    from admixprs.formats.bcf import BcfFile  # cyvcf2 takes a while to load
+    from admixprs.formats.bcf import BcfFile
 
     return BcfFile(path)
 

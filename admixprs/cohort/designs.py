@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from admixprs.cohort.people import rows_of
 from admixprs.cohort.study import Study
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import expand_paths
-from admixprs.formats.design import DesignFile
+from admixprs.formats.design import DesignFile, DesignWriter
 from admixprs.formats.tracts import AncestryCalls
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from admixprs.options.shared import CohortOptions
@@ -50,6 +51,22 @@ def open_designs(options: CohortOptions) -> tuple[Genotypes, LocalAncestry, Sele
     return genotypes, ancestry, _selection(designs, genotypes)
 
 
+def join_designs(designs: list[DesignFile], file: BinaryIO) -> None:
+    """Parts that hold different variants of the same people, in order, as one design."""
+    _require_same_screening(designs)
+    first, calls = designs[0], _calls_once(designs)
+    if len(calls) > 1:
+        raise InputError("The parts hold different people or ancestries. Give each the same --keep and --lanc.")
+    if "fold" in first.people and len({tuple(design.facts["chromosomes"]) for design in designs}) > 1:
+        raise InputError("The parts were screened with different global ancestry. Give each every chromosome's --lanc.")
+    runs = [(design, own) for design in designs for own in design.variants.groupby("chrom").indices.items()]
+    writer, tables = DesignWriter(file), []
+    for design, (_, rows) in sorted(runs, key=lambda run: run[1][0]):
+        design.copy_records(rows, writer)
+        tables.append(design.variants.iloc[rows].drop(columns=["record", "allele"]))
+    writer.finish(first.people, pd.concat(tables), calls[0].chromosomes, first.facts)
+
+
 def _calls_once(designs: list[DesignFile]) -> list[AncestryCalls]:
     """Parts of one cohort each hold every chromosome's ancestry lengths, and the tracts of their own."""
     joined: dict[tuple[tuple[str, ...], ...], AncestryCalls] = {}
@@ -62,7 +79,7 @@ def _calls_once(designs: list[DesignFile]) -> list[AncestryCalls]:
     return list(joined.values())
 
 
-def _selection(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
+def _require_same_screening(designs: list[DesignFile]) -> None:
     first = designs[0]
     for design in designs[1:]:
         same_facts = all(design.facts.get(key) == first.facts.get(key) for key in ("chosen_by", "fingerprint"))
@@ -71,6 +88,11 @@ def _selection(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
                 f"{first.path} and {design.path} were screened differently. "
                 "Make every part with the same people, phenotype, covariates, GWAS and seed."
             )
+
+
+def _selection(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
+    _require_same_screening(designs)
+    first = designs[0]
     selection = Selection(
         min(design.facts["p_max"] for design in designs), None, first.facts.get("fingerprint"), first.people
     )

@@ -16,7 +16,7 @@ from admixprs.formats.chromosomes import PSEUDOAUTOSOMAL, X, sort_keys
 from admixprs.options.shared import MatchOptions
 from admixprs.runtime.journal import journal
 
-_MIN_EVIDENCE, _UNANIMOUS = 3, 0.99
+_MIN_EVIDENCE, _AMPLE_EVIDENCE, _UNANIMOUS = 3, 100, 0.99
 _ENOUGH_BY_POSITION, _CLEARLY_MORE = 0.9, 1.5
 
 
@@ -48,6 +48,7 @@ class Match:
     status: Array
     flipped: Array
     joined_by: str
+    needs_more_votes: bool = False  # other chromosomes' SNPs could change how ambiguous variants are matched
 
     @property
     def matched(self) -> Array:
@@ -67,9 +68,9 @@ class Match:
         )
         journal.count(step, "variants", counts[0], dict(zip(REASONS[1:], counts[1:], strict=True)))
 
-    def likely_cause(self) -> str:
+    def likely_cause(self, rows: Array | slice = slice(None)) -> str:
         """Why so few matched, as a sentence with the remedy."""
-        counts = np.bincount(self.status, minlength=len(REASONS))
+        counts = np.bincount(self.status[rows], minlength=len(REASONS))
         if counts[Status.STRAND_UNKNOWN] >= counts[1:].max():
             return "Most of the loss is A/T and C/G SNPs; if both files are on one strand, give --ambiguous keep."
         if counts[Status.OTHER_ALLELES] >= counts[1:].max():
@@ -204,6 +205,8 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOp
     chosen, several = _one_per_row(pairs, np.flatnonzero(~rejected), table["id"], variants)
     status[rows[several]], status[rows[chosen]] = Status.SEVERAL_CANDIDATES, Status.MATCHED
     match = Match(np.full(len(table), -1), np.zeros(len(table), bool), status, np.zeros(len(table), bool), joined_by)
+    is_settled = options.ambiguous or (all_flipped is not None and informative.sum() >= _AMPLE_EVIDENCE)
+    match.needs_more_votes = not is_settled and bool(((palindromic | indel | pairs.flipped) & ~same_ref).any())
     match.variants[rows[chosen]] = found[chosen]
     match.effect_is_ref[rows[chosen]], match.flipped[rows[chosen]] = (
         pairs.effect_is_ref[chosen],

@@ -11,12 +11,13 @@ from admixprs.cohort.genotypes import Genotypes
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import parse_chromosomes, sort_keys
 from admixprs.formats.variant_lists import read_intervals, read_variant_ids
-from admixprs.options.shared import GenotypeOptions, QualityOptions
+from admixprs.options.shared import GenotypeOptions, PartOptions, QualityOptions
 from admixprs.runtime.jit import kernel, vector_kernel
 from admixprs.runtime.journal import journal
 
 FIT_MAF, FIT_INFO = 0.001, 0.3
 _INTERVAL_KINDS = {"bed0": True, "bed1": False, "range": False}
+_LAST = np.iinfo(np.int64).max
 
 
 def in_intervals(variants: pd.DataFrame, intervals: Array) -> Array:
@@ -27,13 +28,17 @@ def in_intervals(variants: pd.DataFrame, intervals: Array) -> Array:
 
 
 class VariantChoice:
-    """--chr, --extract and --exclude, read once."""
+    """--chr, --extract, --exclude and --shard, read once. The shards are equal runs of the genotypes' `variants`."""
 
-    def __init__(self, options: GenotypeOptions, apol1_region: Array | None = None) -> None:
-        self._region = apol1_region
-        self.chromosomes = list(parse_chromosomes(options.chr))
+    def __init__(self, options: GenotypeOptions, variants: pd.DataFrame, apol1_region: Array | None = None) -> None:
+        self._region, self.chromosomes = apol1_region, sorted(parse_chromosomes(options.chr))
         self._extract, self._exclude = map(self._read, (options.extract, options.exclude))
-        self.is_active = bool(options.chr or options.extract or options.exclude) or apol1_region is not None
+        self._edges: tuple[int, int] | None = None
+        if isinstance(options, PartOptions) and options.shard:
+            kept = first_reasons(len(variants), self.reasons(variants))[0]
+            keys, (number, count) = np.append(sort_keys(variants.chrom, variants.pos)[kept], _LAST), options.shard_of
+            first, stop = (int(keys[(len(keys) - 1) * place // count]) for place in (number - 1, number))
+            self._edges = first if number > 1 else 0, stop
 
     @staticmethod
     def _read(words: Sequence[str]) -> Array | list[str] | None:
@@ -41,15 +46,18 @@ class VariantChoice:
             return np.concatenate([read_intervals(path, _INTERVAL_KINDS[words[0]]) for path in words[1:]])
         return [name for path in words for name in read_variant_ids(path)] if words else None
 
-    def reasons(self, variants: pd.DataFrame) -> dict[str, Array]:
-        """For each reason, the variants that it leaves out."""
+    def elsewhere(self, chrom: Array, pos: Array) -> dict[str, Array]:
+        """The reasons by which a site falls to another array task."""
+        reasons = {"not on --chr": ~np.isin(chrom, self.chromosomes)} if self.chromosomes else {}
+        if self._edges:
+            reasons["in other shards"] = np.searchsorted(self._edges, sort_keys(chrom, pos), "right") != 1
+        return reasons
 
+    def filters(self, variants: pd.DataFrame) -> dict[str, Array]:
         def listed(items: Array | list[str]) -> Array:
             return np.array(variants["id"].isin(items)) if isinstance(items, list) else in_intervals(variants, items)
 
         reasons = {}
-        if self.chromosomes:
-            reasons["not on --chr"] = ~np.isin(variants.chrom, self.chromosomes)
         if self._extract is not None:
             reasons["not in --extract"] = ~listed(self._extract)
         if self._exclude is not None:
@@ -57,6 +65,10 @@ class VariantChoice:
         if self._region is not None:
             reasons["in the APOL1 region"] = listed(self._region)
         return reasons
+
+    def reasons(self, variants: pd.DataFrame) -> dict[str, Array]:
+        """For each reason, the variants that it leaves out."""
+        return self.elsewhere(variants.chrom, variants.pos) | self.filters(variants)
 
 
 def first_reasons(count: int, reasons: dict[str, Array]) -> tuple[Array, dict[str, int]]:
@@ -73,7 +85,7 @@ def report_survivors(step: str, kept: int, dropped: dict[str, int]) -> None:
         journal.count(step, "variants", kept, dropped)
     if not kept:
         why = "; ".join(f"{number:,} {reason}" for reason, number in dropped.items() if number)
-        raise InputError(f"No variant is left ({why}). Loosen the filters, and check that the IDs agree.")
+        journal.nothing_left(f"No variant is left ({why}). Loosen the filters, and check that the IDs agree.")
 
 
 def survivors(step: str, count: int, reasons: dict[str, Array]) -> Array:
@@ -84,7 +96,10 @@ def survivors(step: str, count: int, reasons: dict[str, Array]) -> Array:
 
 
 def chosen_variants(variants: pd.DataFrame, options: GenotypeOptions) -> Array:
-    return survivors("Variant lists", len(variants), VariantChoice(options).reasons(variants))
+    choice = VariantChoice(options, variants)
+    if choice.chromosomes and not np.isin(variants.chrom, choice.chromosomes).any():
+        raise InputError(f"The genotypes have no variant on --chr {','.join(options.chr)}.")
+    return survivors("Variant lists", len(variants), choice.reasons(variants))
 
 
 @kernel

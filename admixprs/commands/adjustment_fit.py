@@ -13,7 +13,7 @@ from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import chosen_people, mark_shared_iids, refuse_trainers, require_rows
 from admixprs.cohort.phenotypes import load_labels
 from admixprs.cohort.study import psam_path
-from admixprs.cohort.variant_filters import VariantChoice, allele_counts, call_sums
+from admixprs.cohort.variant_filters import allele_counts, call_sums
 from admixprs.commands.scoring_inputs import ancestry_for, place_models, read_models, trainers_of
 from admixprs.errors import UsageError
 from admixprs.formats.adjustment import Adjustment
@@ -149,7 +149,7 @@ def fit_from_genotypes(options: AncestryAdjustOptions, target: Genotypes) -> tup
         _shared_model(one, target, panel, options)
         for one in place_models(originals, target, options, options.wants_apol1)
     ]
-    placements = [place_model(model, panel, options, VariantChoice(GenotypeOptions())) for model in models]
+    placements = [place_model(model, panel, options) for model in models]
     panel, ancestry = ancestry_for(
         placements, panel, calls, "--ref-lanc, or use cohort members as the reference (--ref-keep)"
     )

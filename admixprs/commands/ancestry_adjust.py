@@ -9,8 +9,8 @@ from admixprs.cohort.assembly import open_genotypes
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import id_columns
-from admixprs.cohort.variant_filters import VariantChoice
 from admixprs.commands.adjustment_fit import Reference, Scored, fit_from_genotypes, fit_from_tables, read_scored
+from admixprs.commands.launch import launch
 from admixprs.commands.scoring_inputs import ancestry_for, apol1_for, trainers_of
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.adjustment import Adjustment, read_adjustment, write_adjustment
@@ -20,16 +20,15 @@ from admixprs.methods.pca import project
 from admixprs.methods.placement import Placement, place_model
 from admixprs.methods.scoring import score
 from admixprs.options.ancestry_adjust import AncestryAdjustOptions
-from admixprs.options.shared import GenotypeOptions
 from admixprs.runtime.journal import journal
-from admixprs.runtime.run import Run, running
+from admixprs.runtime.run import Run
 
 _MIN_PCA_SHARE = 0.5
 _UNLIKE = 1.1  # times the largest spread of genotypes in the reference
 
 
 def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
-    with running("ancestry-adjust", options) as run:
+    with launch("ancestry-adjust", options) as run:
         if options.apply and (options.weights or options.has_panel or options.ref_pcs):
             raise UsageError("--apply holds the weights and the reference. Give it without them.")
         if bool(options.scores) != bool(options.pcs) or (options.scores and options.wants_apol1):
@@ -94,7 +93,7 @@ def _score_genotypes(
     """Also who is genetically unlike everyone in the reference, and APOL1's columns."""
     projection = adjustment.projection
     assert projection is not None
-    placements = [place_model(model, target, options, VariantChoice(GenotypeOptions())) for model in adjustment.models]
+    placements = [place_model(model, target, options) for model in adjustment.models]
     for placement in placements:
         _require_same_variants(placement, target, options.max_lost)
     match = match_variants(projection.variants, target.variants, options)

@@ -13,26 +13,30 @@ from admixprs.cohort.assembly import open_genotypes
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.variant_filters import QualityFilter, in_intervals, survivors
 from admixprs.commands.inputs import screening_gwas
+from admixprs.commands.launch import launch
+from admixprs.commands.parts import record_part
 from admixprs.errors import UsageError
-from admixprs.formats.chromosomes import chromosome_names
-from admixprs.formats.table_writer import write_table
+from admixprs.formats.chromosomes import chromosome_codes, chromosome_names
+from admixprs.formats.numbers import parse_log10
+from admixprs.formats.table_writer import number_text, write_table
 from admixprs.methods import clumping
 from admixprs.options.clump import ClumpCommandOptions
 from admixprs.runtime.journal import journal
-from admixprs.runtime.run import running
+from admixprs.runtime.run import Run
 
 _BINS = {"NONSIG": 1, "S0.05": 0.05, "S0.01": 0.01, "S0.001": 0.001, "S0.0001": 0.0001}
 
 
 def clump(options: ClumpCommandOptions) -> pd.DataFrame:
-    with running("clump", options) as run:
+    with launch("clump", options, in_parts=True) as run:
         if not options.sumstats:
             raise UsageError("Give the GWAS to clump with --sumstats.")
         genotypes = open_genotypes(options)
         # A p-value is the same on either strand.
         gwas = screening_gwas(dataclasses.replace(options, ambiguous=options.ambiguous or "keep"), genotypes)
         assert gwas is not None
-        path, min_logp = run.output(".clumps"), _as_logp(options.clump_p1)
+        run.output(".clumps")
+        min_logp = _as_logp(options.clump_p1)
         rows = np.flatnonzero(~np.isnan(gwas.logp) & _near(genotypes, gwas.logp >= min_logp, options.clump_kb))
         if len(rows):
             reasons = QualityFilter.of(options).reasons_in(genotypes.take_variants(rows))
@@ -41,16 +45,24 @@ def clump(options: ClumpCommandOptions) -> pd.DataFrame:
         owners = clumping.clump(genotypes, logp[None], min_logp, options.clump_r2, options.clump_kb)[0]
         table = _clump_table(genotypes.variants, logp, owners, _as_logp(options.clump_p2))
         journal.count(f"Clumps at p {options.clump_p1:g}, r2 {options.clump_r2:g}", "index variants", len(table))
-        if table.empty:
+        if table.empty and not journal.is_part:
             journal.warn(f"No variant has p at most {options.clump_p1:g}. Raise --clump-p1.")
         if (table.ID == ".").any() or (
             len(table) < len(rows) and genotypes.variants["id"].isin(table.ID).sum() > len(table)
         ):
             journal.warn("Some index variants have no ID of their own, so --extract will not tell them from others.")
-        write_table(path, table, log10_columns=["P"])
-        write_table(run.output(".index.ids"), table[["ID"]], header=False)
-        run.describe(".clumps", clumps=len(table))
+        write_clumps(run, table.assign(P=pd.array(number_text(table.P, is_log10=True), "str")))
+        record_part(run, options, genotypes)
         return table.rename(columns={"P": "LOG10_P"})
+
+
+def write_clumps(run: Run, table: pd.DataFrame) -> None:
+    """In order of P as it is printed, then of position, which merged parts can reproduce."""
+    keys = table.POS.astype(int), chromosome_codes(table["#CHROM"]), parse_log10(table.P, "P")[0]
+    table = table.iloc[np.lexsort(keys)]
+    write_table(run.output(".clumps"), table)
+    write_table(run.output(".index.ids"), table[["ID"]], header=False)
+    run.describe(".clumps", clumps=len(table))
 
 
 def _as_logp(p: float) -> float:
@@ -59,7 +71,7 @@ def _as_logp(p: float) -> float:
 
 def _near(genotypes: Genotypes, candidates: Array, kb: float) -> Array:
     pos, reach = genotypes.pos[candidates].astype(np.int64), min(int(1000 * kb), 1 << 30)
-    if candidates.mean() > 0.5:
+    if 2 * candidates.sum() >= len(candidates):
         return np.ones(len(candidates), bool)
     return in_intervals(
         genotypes.variants, np.column_stack([genotypes.chrom[candidates], np.maximum(pos - reach, 0), pos + reach])

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from admixprs.commands.evaluation_inputs import load_sample
+from admixprs.commands.launch import launch
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.metrics import read_metrics, write_metrics
 from admixprs.methods.evaluation.pooling import pool_cohorts
@@ -12,12 +13,11 @@ from admixprs.methods.evaluation.table import Settings, measure
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.report.summary import Summary
 from admixprs.runtime.journal import journal, log
-from admixprs.runtime.run import running
 
 
 def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     """The table returned holds log10 p in its P columns."""
-    with running("evaluate", options) as run:
+    with launch("evaluate", options) as run:
         if bool(options.scores) == bool(options.meta):
             raise UsageError("Give either --scores and --pheno, or --meta.")
         settings = Settings(

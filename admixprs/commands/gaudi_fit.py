@@ -9,6 +9,7 @@ from admixprs.cohort.study import Study, load_study
 from admixprs.commands.fit_outputs import write_fit
 from admixprs.commands.inputs import open_cohort, screening_gwas
 from admixprs.commands.lanc_design import DEFAULT_FOLDS
+from admixprs.commands.launch import launch
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import chromosome_names
 from admixprs.methods.cross_validation import Fit, nested_r2
@@ -17,13 +18,12 @@ from admixprs.methods.gaudi_candidates import choose_candidates
 from admixprs.methods.screening import including_cohort, least_honest_logp, screen_by_fold, screen_by_gwas
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from admixprs.runtime.journal import journal, log
-from admixprs.runtime.run import running
 
 _DIFFERENCES_SHOWN = 5
 
 
 def gaudi_fit(options: GaudiFitOptions) -> Fit:
-    with running("gaudi-fit", options) as run:
+    with launch("gaudi-fit", options) as run:
         genotypes, ancestry, selection = open_cohort(options)
         study, has_own_folds = selection.restore_folds(load_study(options, genotypes, ancestry, DEFAULT_FOLDS), options)
         gwas = screening_gwas(options, study.genotypes) or selection.gwas

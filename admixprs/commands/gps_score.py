@@ -1,12 +1,15 @@
 """admixprs gps-score"""
 
-import numpy as np
+import dataclasses
+
 import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.assembly import open_genotypes
-from admixprs.cohort.people import id_columns, require_rows
-from admixprs.cohort.phenotypes import load_labels
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.commands.launch import launch
+from admixprs.commands.parts import record_part
+from admixprs.commands.score_columns import control_groups, with_standardised, write_scores
 from admixprs.commands.scoring_inputs import (
     ancestry_for,
     apol1_for,
@@ -15,23 +18,21 @@ from admixprs.commands.scoring_inputs import (
     require_frequencies,
     trainers_of,
 )
-from admixprs.errors import InputError, UsageError
-from admixprs.formats.person_tables import open_person_table, read_id_list
+from admixprs.errors import UsageError
+from admixprs.formats.model import Model
 from admixprs.formats.table_writer import write_table
-from admixprs.methods.placement import require_overlap
+from admixprs.methods.placement import Placement, require_overlap
+from admixprs.methods.score_tallies import score_columns, tally
 from admixprs.methods.scoring import score
 from admixprs.options.gps_score import GpsScoreOptions
-from admixprs.runtime.run import running
-
-_DIGITS, _MIN_CONTROLS = 8, 20
+from admixprs.runtime.journal import journal, log
 
 
 def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
-    with running("gps-score", options) as run:
+    with launch("gps-score", options, in_parts=True) as run:
         if not options.weights and not options.wants_apol1:
             raise UsageError("Give the scores to apply with --weights.")
-        models, genotypes = read_models(options), open_genotypes(options, filter_variants=False)
-        placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)
+        genotypes, placements = _placed(read_models(options), options)
         overlaps = {
             name: facts
             for one in placements
@@ -39,42 +40,30 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         }
         genotypes, ancestry = ancestry_for(placements, genotypes, options)
         require_frequencies(placements, genotypes)
-        apol1 = apol1_for(options, genotypes, options.n264k) if options.wants_apol1 else pd.DataFrame()
-        groups = _control_groups(options, genotypes.people) if options.controls else None
-        path, columns = run.output(".sscore"), id_columns(genotypes.people)
-        for model, scores in zip(models, score(placements, genotypes, ancestry), strict=True):
-            for name, values in zip(model.names, scores.totals.T, strict=True):
-                columns[f"{name}_SUM"] = values
-                if groups:
-                    columns[f"{name}_GPS"] = _standardised(values, *groups) + apol1.get("APOL1_RISK", 0)
-            if options.by_ancestry and model.ancestry and scores.parts is not None:
-                parts = zip(model.ancestry.names, scores.parts, strict=True)
-                columns |= {f"{model.names[0]}_{name}_PART": values for name, values in parts}
-        table = pd.DataFrame(columns | dict(apol1.items()))
-        write_table(path, table, digits=_DIGITS)
+        # A part without chromosome 22 leaves APOL1, and the score that includes it, to merge.
+        waits = options.wants_apol1 and journal.is_part and not (options.has_apol1_file or 22 in genotypes.chrom)
+        apol1 = apol1_for(options, genotypes, options.n264k) if options.wants_apol1 and not waits else pd.DataFrame()
+        groups = control_groups(options, genotypes.people) if options.controls and not waits else None
+        path, sums = run.output(".sscore"), dict[str, Array]()
+        for placement, scores in zip(placements, score(placements, genotypes, ancestry), strict=True):
+            parts = list(scores.parts) if options.by_ancestry and scores.parts is not None else []
+            sums |= dict(zip(score_columns(placement.model), [*scores.totals.T, *parts], strict=False))
+        table = write_scores(path, genotypes.people, with_standardised(sums, groups, apol1), apol1)
         if placements:
             write_table(run.output(".unmatched.tsv"), pd.concat([one.unmatched_table() for one in placements]))
         run.describe(".sscore", people=len(table), scores=overlaps, training_people_files=trainers_of(options.weights))
+        if options.chr or options.shard:
+            run.describe(".sscore", tallies=[dataclasses.asdict(tally(one, genotypes)) for one in placements])
+            record_part(run, options, genotypes)
         return table
 
 
-def _control_groups(options: GpsScoreOptions, people: pd.DataFrame) -> tuple[pd.Series, Array]:
-    """Each person's group, and the mask of controls."""
-    lists = [require_rows(people, read_id_list(path), path, repeats=True) >= 0 for path in options.controls]
-    is_control, groups = np.any(lists, axis=0), pd.Series("everyone", people.index)
-    if options.group_file:
-        groups = load_labels(open_person_table(options.group_file), options.group, people, "--group")
-    elif options.group:
-        raise UsageError("--group needs --group-file.")
-    counts = pd.Series(is_control).groupby(groups).sum()
-    if counts.min() < _MIN_CONTROLS:
-        raise InputError(
-            f"There are {counts.min()} controls for {counts.idxmin()}, and standardising needs {_MIN_CONTROLS}."
-        )
-    return groups, is_control
-
-
-def _standardised(values: Array, groups: pd.Series, is_control: Array) -> pd.Series:
-    controls = pd.Series(values).where(is_control).groupby(groups)
-    spread = controls.transform("std")
-    return (values - controls.transform("mean")) / spread.where(spread > 0)
+def _placed(models: list[Model], options: GpsScoreOptions) -> tuple[Genotypes, list[Placement]]:
+    genotypes = open_genotypes(options, filter_variants=False)
+    placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)
+    is_split = any("{chr}" in pattern for pattern, _ in options.genotype_paths)
+    if options.chr and is_split and any(one.match.needs_more_votes for one in placements):
+        log.info("Too few SNPs here show the strand, so every chromosome's variants are listed (or give --ambiguous).")
+        genotypes = open_genotypes(dataclasses.replace(options, chr=[]), filter_variants=False)
+        placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)
+    return genotypes, placements

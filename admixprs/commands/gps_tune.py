@@ -2,6 +2,7 @@
 
 from admixprs.cohort.gwas_results import GwasResults
 from admixprs.commands.fit_outputs import write_fit
+from admixprs.commands.launch import launch
 from admixprs.commands.population_inputs import Inputs, load_inputs, named_files
 from admixprs.errors import UsageError
 from admixprs.methods.cross_validation import Fit
@@ -9,13 +10,12 @@ from admixprs.methods.evidence import WeightSet, clumped_weights, gather_evidenc
 from admixprs.methods.ldpred import ldpred_weights
 from admixprs.methods.score_tuning import GlobalScores, PartialScores, tune_scores
 from admixprs.options.gps_tune import GpsTuneOptions
-from admixprs.runtime.run import running
 
 _DEFAULT_FOLDS = 5
 
 
 def gps_tune(options: GpsTuneOptions) -> Fit:
-    with running("gps-tune", options) as run:
+    with launch("gps-tune", options) as run:
         if not (names := [name for name, *_ in named_files(options)]):
             raise UsageError("Give a GWAS with --sumstats, or ready-made weights with --weights.")
         inputs = load_inputs(options, _DEFAULT_FOLDS, needs_phase=True)

@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -21,47 +22,57 @@ from admixprs.cohort.phenotypes import (
 )
 from admixprs.cohort.study import psam_path
 from admixprs.cohort.variant_filters import report_survivors
+from admixprs.commands.gwas_outputs import describe_scan, draw_scan
 from admixprs.commands.gwas_scans import Chunk, ancestry_scan, plain_scan
 from admixprs.commands.gwas_tables import ancestry_header, glm_header, glm_suffix
 from admixprs.commands.inputs import with_ancestry
+from admixprs.commands.launch import launch
+from admixprs.commands.parts import record_part
 from admixprs.errors import InputError
 from admixprs.formats.table_writer import header_bytes, safe_file_name
-from admixprs.methods.gwas import genomic_inflation, inverse_normal, logp_histograms
+from admixprs.methods.gwas import inverse_normal, logp_histograms
 from admixprs.options.gwas import GwasOptions
-from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
-from admixprs.runtime.run import Run, running
+from admixprs.runtime.run import Run
 
 _TESTS_PER_CHUNK, _LARGEST_CHUNK, _MIN_CHUNKS = 1 << 17, 1 << 14, 64
 
 
 def gwas(options: GwasOptions) -> None:
-    with running("gwas", options) as run:
+    with launch("gwas", options, in_parts=True) as run:
         genotypes, ancestry = open_genotypes(options), None
         if options.lanc:
             genotypes, ancestry = with_ancestry(options, genotypes)
         people, traits, covariates = _people_and_phenotypes(options, genotypes)
         genotypes, labels = genotypes.take_people(people), _file_labels(traits)
-        mains = [f".{label}{glm_suffix(trait.binary)}" for label, trait in zip(labels, traits, strict=True)]
-        headers = {}
-        for main, label, trait in zip(mains, labels, traits, strict=True):
-            headers[main] = ancestry_header(ancestry.names) if ancestry else glm_header(trait.binary)
-            for name in map(safe_file_name, ancestry.names if ancestry else []):
-                headers[f".{label}.{name}{glm_suffix(trait.binary)}"] = glm_header(trait.binary, of_ancestry=True)
+        files = [
+            _headers(label, trait, ancestry.names if ancestry else [])
+            for label, trait in zip(labels, traits, strict=True)
+        ]
+        headers = {suffix: header for own in files for suffix, header in own.items()}
         if ancestry:
             test = ancestry_scan(options, genotypes, ancestry.take_people(people), traits, covariates)
         else:
             test = plain_scan(options, genotypes, traits, covariates)
-        rows, histograms, logps = _write_results(run, headers, test, _chunks(genotypes, len(headers)), options.plot)
-        for place, (main, trait) in enumerate(zip(mains, traits, strict=True)):
-            inflation, count = genomic_inflation(histograms[place]), np.count_nonzero(~np.isnan(trait.values))
-            journal.note(trait.name, f"{histograms[place].sum():,} tests, genomic inflation {inflation:.3f}")
-            run.describe(main, phenotype=trait.name, people=count, variants=len(rows), genomic_inflation=inflation)
-            if options.plot:
-                from admixprs.report.gwas_plots import draw_gwas
+        written = _write_results(run, headers, test, genotypes, len(traits), options.plot)
+        rows = written.rows
+        for place, (own, trait) in enumerate(zip(files, traits, strict=True)):
+            main, count = next(iter(own)), int(np.count_nonzero(~np.isnan(trait.values)))
+            inflation = describe_scan(run, main, trait.name, count, len(rows), written.histograms[place])
+            if options.plot and written.histograms[place].any():
+                draw_scan(run, trait.name, genotypes.chrom[rows], genotypes.pos[rows], written.logp[place], inflation)
+        if record_part(run, options, genotypes, autosomal=bool(ancestry)):
+            for own, histogram in zip(files, written.histograms, strict=True):
+                ranges = {suffix: written.byte_ranges[suffix] for suffix in own}
+                run.describe(next(iter(own)), byte_ranges=ranges, logp_histogram=" ".join(map(str, histogram)))
 
-                figure = draw_gwas(trait.name, genotypes.chrom[rows], genotypes.pos[rows], logps[place], inflation)
-                figure.savefig(run.output(f".{labels[place]}.png"), format="png")
+
+def _headers(label: str, trait: Trait, ancestries: list[str]) -> dict[str, list[str]]:
+    """By the suffix of each of a phenotype's files, the main one first."""
+    ending = glm_suffix(trait.binary)
+    return {f".{label}{ending}": ancestry_header(ancestries) if ancestries else glm_header(trait.binary)} | {
+        f".{label}.{safe_file_name(name)}{ending}": glm_header(trait.binary, of_ancestry=True) for name in ancestries
+    }
 
 
 def _file_labels(traits: list[Trait]) -> list[str]:
@@ -108,23 +119,36 @@ def _chunks(genotypes: Genotypes, files: int) -> list[slice]:
     ]
 
 
+@dataclass
+class _Written:
+    rows: Array  # the variants that passed the filters
+    histograms: Array  # of each phenotype's log p
+    logp: Array  # (phenotypes, rows), if kept
+    byte_ranges: dict[str, dict[int, list[int]]]  # by file and chromosome
+
+
 def _write_results(
-    run: Run, headers: dict[str, list[str]], test: Callable[[slice], Chunk], chunks: list[slice], keep_logp: bool
-) -> tuple[Array, Array, Array]:
-    """Returns the variants written, each phenotype's histogram of log p and, if kept, log p itself."""
-    rows, logps, histograms = [], [], np.zeros(1, int)
-    dropped: Counter[str] = Counter()
+    run: Run,
+    headers: dict[str, list[str]],
+    test: Callable[[slice], Chunk],
+    genotypes: Genotypes,
+    phenotypes: int,
+    keep_logp: bool,
+) -> _Written:
+    rows, logps = [np.empty(0, int)], [np.empty((phenotypes, 0), np.float32)]
+    histograms, dropped = logp_histograms(list(logps[0])), Counter[str]()
+    ranges: dict[str, dict[int, list[int]]] = {suffix: {} for suffix in headers}
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(run.output(suffix).open("wb")) for suffix in headers]
         for file, header in zip(files, headers.values(), strict=True):
             file.write(header_bytes(header))
-        for chunk in ordered_map(test, chunks, "Testing"):
+        for chunk in ordered_map(test, _chunks(genotypes, len(headers)), "Testing"):
             dropped.update(chunk.dropped)
             if len(chunk.rows):
-                for file, text in zip(files, chunk.texts, strict=True):
-                    file.write(text.data)
+                for file, text, own in zip(files, chunk.texts, ranges.values(), strict=True):
+                    own.setdefault(int(genotypes.chrom[chunk.rows[0]]), [file.tell()] * 2)[1] += file.write(text.data)
                 rows.append(chunk.rows)
-                histograms = histograms + logp_histograms(chunk.logp)
-                logps.append(np.array(chunk.logp if keep_logp else [], np.float32))
+                histograms += logp_histograms(chunk.logp)
+                logps += [np.array(chunk.logp, np.float32)] if keep_logp else []
     report_survivors("Quality", sum(map(len, rows)), dropped)
-    return np.concatenate(rows), histograms, np.hstack(logps)
+    return _Written(np.concatenate(rows), histograms, np.hstack(logps), ranges)

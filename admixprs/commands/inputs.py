@@ -7,7 +7,10 @@ from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import GwasResults, align_gwas
 from admixprs.cohort.phase import check_phase
 from admixprs.cohort.study import with_known_ancestry
-from admixprs.errors import UsageError
+from admixprs.commands.parts import missing_parts, whole_of
+from admixprs.errors import InputError, UsageError
+from admixprs.formats.chromosomes import parse_chromosomes
+from admixprs.formats.parts import find_parts
 from admixprs.formats.sumstats import read_sumstats
 from admixprs.formats.sumstats_dialects import parse_columns_by_hand
 from admixprs.options.shared import CohortOptions, LancOptions, SumstatsOptions
@@ -31,6 +34,9 @@ def open_cohort(
     if options.design:
         if options.pfile or options.bfile or options.vcf or options.lanc:
             raise UsageError("--design holds the genotypes and the ancestry. Give it without them.")
+        parts = find_parts(options.design)[0]
+        if len(parts) > 1 and (missing := missing_parts(parts, parse_chromosomes(options.chr) or whole_of(parts))):
+            raise InputError(f"Designs are missing or unfinished: {'; '.join(missing)}. Make them, or give --chr.")
         return open_designs(options)
     if options.lanc or needs_ancestry:
         return *with_ancestry(options, open_genotypes(options), needs_phase), Selection()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from admixprs.commands.fit_outputs import write_fit
+from admixprs.commands.launch import launch
 from admixprs.commands.population_inputs import Inputs, load_inputs
 from admixprs.errors import UsageError
 from admixprs.methods.cross_validation import Fit
@@ -13,13 +14,12 @@ from admixprs.methods.joint.thinning import thinned
 from admixprs.options.joint_fit import JointFitOptions
 from admixprs.runtime.journal import journal
 from admixprs.runtime.resources import limits
-from admixprs.runtime.run import running
 
 _DEFAULT_FOLDS = 5
 
 
 def joint_fit(options: JointFitOptions) -> Fit:
-    with running("joint-fit", options) as run:
+    with launch("joint-fit", options) as run:
         if not (options.lanc or options.design):
             raise UsageError("This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc.")
         if options.has_panel != bool(options.ref_ancestry):

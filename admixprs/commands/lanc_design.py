@@ -1,7 +1,6 @@
 """admixprs lanc-design"""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from admixprs.cohort.phase import count_unphased, report_unphased
 from admixprs.cohort.study import load_study
 from admixprs.cohort.variant_filters import QualityFilter, call_sums, survivors
 from admixprs.commands.inputs import screening_gwas, with_ancestry
-from admixprs.errors import InputError
+from admixprs.commands.launch import launch
+from admixprs.commands.parts import record_part
 from admixprs.formats import bgzf
 from admixprs.formats.design import DesignWriter
 from admixprs.formats.packed_haplotypes import pack
@@ -24,13 +24,13 @@ from admixprs.methods.ancestry_dosages import AncestryCounts, count_by_ancestry,
 from admixprs.methods.screening import including_cohort, screen_by_fold
 from admixprs.options.lanc_design import LancDesignOptions
 from admixprs.runtime.journal import journal
-from admixprs.runtime.run import running
+from admixprs.runtime.run import Run
 
 DEFAULT_FOLDS = 5
 
 
 def lanc_design(options: LancDesignOptions) -> None:
-    with running("lanc-design", options) as run:
+    with launch("lanc-design", options, in_parts=True) as run:
         genotypes, ancestry = with_ancestry(options, open_genotypes(options))
         path = run.output(".design")
         genotypes, ancestry, extra_people, extra_variants, facts = _select(options, genotypes, ancestry)
@@ -48,8 +48,9 @@ def lanc_design(options: LancDesignOptions) -> None:
                 facts | {"ancestries": ancestry.names},
             )
         if options.export:
-            _export_gaudi(run.output(".la_dosage.tsv.gz"), genotypes, ancestry)
+            export_gaudi(run, genotypes, ancestry)
         run.describe(".design", people=len(genotypes.people), variants=len(genotypes.pos), ancestries=ancestry.names)
+        record_part(run, options, genotypes, autosomal=True)
 
 
 def _select(
@@ -63,7 +64,7 @@ def _select(
     rows = np.arange(len(genotypes.pos))
     if options.pheno or options.pheno_name:
         study = load_study(options, genotypes, ancestry, DEFAULT_FOLDS)
-        if gwas and including_cohort(study, gwas):
+        if gwas and len(rows) and including_cohort(study, gwas):
             journal.warn(f"{gwas.source} includes these people, so variants are screened inside each fold instead.")
             gwas = None
         if not gwas:
@@ -78,7 +79,7 @@ def _select(
         journal.count(f"p at most {options.p_max:g}", "variants", len(rows), {"others": len(gwas.logp) - len(rows)})
         variants, facts = {"gwas_logp": gwas.logp[rows], "gwas_z": gwas.z[rows]}, {"chosen_by": "gwas"}
     if not len(rows):
-        raise InputError(f"No variant has p under {options.p_max:g}. Raise --p-max.")
+        journal.nothing_left(f"No variant has p under {options.p_max:g}. Raise --p-max.")
     return genotypes.take_variants(rows), ancestry, people, variants, {"p_max": options.p_max} | facts
 
 
@@ -104,11 +105,11 @@ def _store(writer: DesignWriter, genotypes: Genotypes, quality: QualityFilter) -
     return survivors(
         "Quality",
         len(imputation),
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
+        {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())},
     )
 
 
-def _export_gaudi(path: Path, genotypes: Genotypes, ancestry: LocalAncestry) -> None:
+def export_gaudi(run: Run, genotypes: Genotypes, ancestry: LocalAncestry) -> None:
     """A row for each variant and ancestry, but for those that are all zero, as GAUDI writes them."""
     variants = genotypes.variants
     sites = variants.chrom.astype(str) + ":" + variants.pos.astype(str) + ":" + variants.ref + ":" + variants.alt
@@ -130,7 +131,7 @@ def _export_gaudi(path: Path, genotypes: Genotypes, ancestry: LocalAncestry) -> 
         )
         return bgzf.compress("".join(line + "\n" for line in lines).encode())
 
-    with path.open("wb") as file:
+    with run.output(".la_dosage.tsv.gz").open("wb") as file:
         file.write(bgzf.compress(header_bytes(["SNP", *genotypes.people.iid])))
         file.writelines(genotypes.scan(work, "Exporting", phased=True))
         file.write(bgzf.END_OF_FILE)

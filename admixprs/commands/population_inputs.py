@@ -24,7 +24,7 @@ from admixprs.formats.weights import read_weights, score_name
 from admixprs.methods.cross_validation import Fit, nested_r2
 from admixprs.methods.evidence import Population
 from admixprs.methods.ld_blocks import LdSource
-from admixprs.methods.screening import including_cohort
+from admixprs.methods.screening import including_cohort, least_honest_logp
 from admixprs.options.shared import ExternalOptions, PopulationOptions
 from admixprs.runtime.journal import journal
 
@@ -125,9 +125,11 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
     study = study.take_variants(rows)
     for population in populations:
         population.gwas = population.gwas and population.gwas.take(rows)
-    return Inputs(
-        study, populations, frequencies, _panel(options, study.genotypes), _check_overlap(options, study, populations)
-    )
+    overlaps = _check_overlap(options, study, populations)
+    if (options.design or not needs_results) and least_honest_logp(study, None):
+        journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")
+        overlaps = True
+    return Inputs(study, populations, frequencies, _panel(options, study.genotypes), overlaps)
 
 
 def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:
@@ -145,7 +147,7 @@ def _check_overlap(options: ExternalOptions, study: Study, populations: list[Pop
 
 
 def _panel(options: ExternalOptions, genotypes: Genotypes) -> LdSource | None:
-    if not (options.has_panel):
+    if not options.has_panel:
         return None
     panel = open_reference(options)
     match = match_variants(genotypes.counted_alleles(), panel.variants, dataclasses.replace(options, chain=None))

@@ -15,6 +15,7 @@ from admixprs.cohort.people import require_rows
 from admixprs.cohort.phase import check_phase
 from admixprs.cohort.variant_filters import QualityFilter, VariantChoice, count_alleles
 from admixprs.errors import InputError, UsageError
+from admixprs.formats.chromosomes import AUTOSOMES
 from admixprs.formats.frequencies import read_frequencies
 from admixprs.formats.model import Model
 from admixprs.formats.regions import apol1_region
@@ -47,7 +48,7 @@ def place_models(
     models: list[Model], genotypes: Genotypes, options: WeightsOptions, without_apol1: bool
 ) -> list[Placement]:
     region = np.array([apol1_region(options.build or find_build(genotypes.variants))]) if without_apol1 else None
-    choice = VariantChoice(options, region)
+    choice = VariantChoice(options, genotypes.variants, region)
     placements = [place_model(model, genotypes, options, choice) for model in models]
     if (quality := QualityFilter.of(options)) != QualityFilter(0, 0, 1, 0):
         present = _any_present(placements, genotypes)
@@ -94,7 +95,9 @@ def ancestry_for(
         return genotypes, None
     if not options.lanc:
         raise UsageError(f"{needy[0].model.names[0]} has ancestry terms. Give the local ancestry calls with {flag}.")
-    files = read_calls(options.lanc, options.lanc_names, genotypes, needy[0].chromosomes)
+    # Chromosome X has no calls as a rule, and its part must still score the same people.
+    chromosomes = needy[0].chromosomes if AUTOSOMES.intersection(needy[0].chromosomes) else ()
+    files = read_calls(options.lanc, options.lanc_names, genotypes, chromosomes)
     genotypes, ancestry = join_calls(files, genotypes, genotypes.chrom[_any_present(needy, genotypes)])
     for placement in needy:
         terms = placement.model.ancestry

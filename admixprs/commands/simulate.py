@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.commands.launch import launch
 from admixprs.errors import UsageError
 from admixprs.formats import bgzf
 from admixprs.formats.table_writer import write_table
 from admixprs.options.simulate import SimulateOptions
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
-from admixprs.runtime.run import Run, running
+from admixprs.runtime.run import Run
 from admixprs.simulate import writers
 from admixprs.simulate.founders import made_up_founders, reference_founders
 from admixprs.simulate.mosaics import Genome, Population
@@ -24,7 +25,7 @@ _AGE_EFFECT, _SEX_EFFECT = 0.02, 0.3
 
 
 def simulate(options: SimulateOptions) -> None:
-    with running("simulate", options) as run:
+    with launch("simulate", options) as run:
         given = _named_numbers(options.ancestries, "--ancestries")
         names = [word.partition(":")[0] for word in given]
         if not 0 < len(set(names)) == len(names) <= _MAX_ANCESTRIES or not all(given.values()):

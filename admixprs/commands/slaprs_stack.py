@@ -3,19 +3,19 @@
 import dataclasses
 
 from admixprs.commands.fit_outputs import write_fit
+from admixprs.commands.launch import launch
 from admixprs.commands.population_inputs import Inputs, load_inputs, named_files
 from admixprs.errors import UsageError
 from admixprs.methods.cross_validation import Fit
 from admixprs.methods.evidence import clumped_weights, gather_evidence
 from admixprs.methods.slaprs import Stack, fit_slaprs
 from admixprs.options.slaprs_stack import SlaprsStackOptions
-from admixprs.runtime.run import running
 
 _DEFAULT_FOLDS = 10
 
 
 def slaprs_stack(options: SlaprsStackOptions) -> Fit:
-    with running("slaprs-stack", options) as run:
+    with launch("slaprs-stack", options) as run:
         if len(named_files(options)) < min(options.model, 2):
             raise UsageError("Give two or more populations, as in --sumstats EUR=FILE AFR=FILE.")
         if options.model == 3 and not (options.lanc or options.design):

@@ -57,8 +57,15 @@ class Adjustment:
     n264k: bool = False
 
 
-_KINDS = {
-    kind.__name__: kind for kind in (Projection, Calibration, Groups, Adjustment, Model, AncestryTerms, WindowTerms)
+# The file's names for each record and, in the order of its class's fields, for what it holds. They never change.
+_RECORDS: dict[str, tuple[type, str]] = {
+    "Adjustment": (Adjustment, "calibration groups projection models drifts apol1 n264k"),
+    "Calibration": (Calibration, "names centre scale means variances is_log_variance farthest whitening"),
+    "Groups": (Groups, "names centres covariances"),
+    "Projection": (Projection, "variants frequencies loadings stretch largest_spread"),
+    "Model": (Model, "names variants weights frequencies ancestry genotype_terms unscorable facts"),
+    "AncestryTerms": (AncestryTerms, "names fractions frequencies weights windows"),
+    "WindowTerms": (WindowTerms, "bounds weights window_of slopes"),
 }
 
 
@@ -67,8 +74,9 @@ def write_adjustment(path: Path, adjustment: Adjustment) -> None:
 
     def described(value: Any, name: str) -> Any:
         if dataclasses.is_dataclass(value):
-            fields = {key: described(item, f"{name}.{key}") for key, item in vars(value).items()}
-            return {"kind": type(value).__name__, "fields": fields}
+            kind = next(kind for kind, (record, _) in _RECORDS.items() if isinstance(value, record))
+            items = zip(_RECORDS[kind][1].split(), vars(value).values(), strict=True)
+            return {"kind": kind, "fields": {key: described(item, f"{name}.{key}") for key, item in items}}
         if isinstance(value, list):
             return [described(item, f"{name}.{place}") for place, item in enumerate(value)]
         if getattr(value, "ndim", 0):
@@ -92,7 +100,8 @@ def read_adjustment(path: str) -> Adjustment:
             if not isinstance(value, dict):
                 return value
             if "kind" in value:
-                return _KINDS[value["kind"]](**{key: restored(item) for key, item in value["fields"].items()})
+                record, keys = _RECORDS[value["kind"]]
+                return record(*(restored(value["fields"][key]) for key in keys.split()))
             return members[value["member"]] if "member" in value else value["mapping"]
 
         return restored(facts["adjustment"])

@@ -1,87 +1,97 @@
-"""BCF, through cyvcf2. It needs no index: each thread reads forwards from its own place."""
+"""BCF 2. htslib's readers go through one record at a time on one thread, which is several times slower."""
 
-import threading
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import cyvcf2
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError
-from admixprs.formats import vcf_calls
-from admixprs.formats.bgzf import is_bgzf, require_whole
+from admixprs.formats import bcf_records
 from admixprs.formats.genotype_file import people_table, variant_table
-from admixprs.formats.streams import input_path
+from admixprs.formats.record_file import PIECE_BYTES, RecordFile
+from admixprs.formats.table_writer import number_text
+from admixprs.formats.vcf_calls import ROLES
+from admixprs.runtime.parallel import ordered_map
+
+_MAGIC, _HEADER_START = b"BCF\x02", 9
+_QUALITY_KEYS, _MAX_KEYS = ("R2", "DR2", "INFO"), 1 << 20
 
 
-class BcfFile:
+def _dictionary(header: str, kinds: str, first: tuple[str, ...] = ()) -> dict[str, int]:
+    """Records name things by their place in the header, unless IDX says otherwise."""
+    numbers = {name: place for place, name in enumerate(first)}
+    for line in re.findall(rf"^##(?:{kinds})=(<.*>)", header, re.MULTILINE):
+        name, stated = re.search(r"[<,]ID=([^,>]*)", line), re.search(r",IDX=(\d{1,6})>$", line)
+        if name:
+            numbers.setdefault(name[1], int(stated[1]) if stated else len(numbers))
+    return numbers
+
+
+class BcfFile(RecordFile):
     def __init__(self, path: str | Path) -> None:
-        self.path = input_path(path)
-        if is_bgzf(self.path):
-            require_whole(self.path)
-        sites = pd.DataFrame(
-            map(_site, self._records(sites_only=True)), columns=["chrom", "pos", "id", "ref", "alt", "info"]
-        )
-        if sites.empty:
+        super().__init__(path)
+        start = self._text.read(0, _HEADER_START)
+        body = _HEADER_START + int.from_bytes(start[5:], "little")
+        header = self._text.read(_HEADER_START, body).decode(errors="replace").rstrip("\0\n")
+        if not start.startswith(_MAGIC) or body > self._text.size or "\n#CHROM" not in header:
+            raise InputError(f"{self.path} is not BCF version 2, or is cut short in its header.")
+        self.people = people_table(self.path, header.rpartition("\n")[2].split("\t")[9:])
+        keys, contigs = _dictionary(header, "FILTER|INFO|FORMAT", ("PASS",)), _dictionary(header, "contig")
+        formats = keys.keys() & _dictionary(header, "FORMAT").keys() & ROLES.keys()
+        self._roles, is_quality = np.zeros((2, min(max(keys.values()) + 1, _MAX_KEYS)), np.int8)
+        self._roles[[keys[name] for name in formats]] = [ROLES[name] for name in formats]
+        is_quality[[keys[name] for name in _QUALITY_KEYS if name in keys]] = 1
+        self.has_dosages = bool(self._roles.max() > ROLES["GT"])
+        if not (pieces := list(self._site_pieces(body, is_quality))):
             raise InputError(f"{self.path} holds no variants.")
-        header = cyvcf2.VCF(self.path)
-        self.people = people_table(self.path, header.samples)
-        self.has_dosages = any(f"##FORMAT=<ID={key}," in header.raw_header for key in ("DS", "HDS", "AP1"))
-        self.variants = variant_table(self.path, sites)
-        self._per_thread = threading.local()
+        numbers, text, qualities = map(np.concatenate, zip(*pieces, strict=True))
+        self._spans = numbers[:, bcf_records.START : bcf_records.STOP + 1].copy()
+        self.variants = variant_table(self.path, self._sites(numbers, text, qualities, contigs))
 
-    def _records(self, sites_only: bool = False) -> Iterator[Any]:
-        try:
-            yield from cyvcf2.VCF(self.path, lazy=sites_only)
-        except Exception as error:  # cyvcf2 raises nothing narrower
-            raise InputError(f"{self.path} is damaged ({error}). Check it with bcftools.") from None
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.path} is truncated or has a damaged record. Check it with bcftools.")
 
-    def _record(self, wanted: int) -> Any:
-        state = self._per_thread
-        if getattr(state, "place", wanted + 1) > wanted:
-            state.records, state.place = self._records(), -1
-        while state.place < wanted:
-            state.record, state.place = next(state.records), state.place + 1
-        return state.record
+    def _site_pieces(self, at: int, is_quality: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Each record says where the next starts, so only the unpacking can be shared among threads."""
+        starts = range(at, self._text.size, PIECE_BYTES)
+        pieces = ordered_map(lambda start: self._text.read(start, start + PIECE_BYTES), starts, "Listing variants")
+        for start, piece in zip(starts, pieces, strict=True):
+            while at < start + len(piece):
+                data = np.frombuffer(piece, np.uint8)[at - start :]
+                if len(data) < 8 or len(data) < 8 + int.from_bytes(data[:4].data, "little"):  # it straddles two pieces
+                    size = int.from_bytes(self._text.read(at, at + 4), "little")
+                    data = np.frombuffer(self._text.read(at, at + 8 + min(size, 8 * PIECE_BYTES)), np.uint8)
+                numbers, text, qualities = bcf_records.list_sites(data, at, len(self.people), is_quality)
+                if not len(numbers):
+                    raise self._damaged()
+                yield numbers, text, qualities
+                at = int(numbers[-1, bcf_records.STOP])
+        if at != self._text.size:
+            raise self._damaged()
 
-    def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:
-        out = np.empty((len(records), 2 * len(people)), np.float32)
-        for row in np.argsort(records, kind="stable"):
-            record = self._record(records[row])
-            calls = _parsed_calls(record, alleles[row], len(self.people))
-            calls = calls if len(people) == len(self.people) else calls.take(people, axis=1)
-            if not vcf_calls.resolve(calls, alleles[row], out[row]):
-                raise InputError(f"{self.path} has a dosage out of range at position {record.POS}.")
-        return out
+    def _sites(self, numbers: Array, text: Array, qualities: Array, contigs: dict[str, int]) -> pd.DataFrame:
+        def strings(lengths: Array, content: pa.Buffer) -> pa.Array:
+            return pa.LargeStringArray.from_buffers(
+                len(lengths), pa.py_buffer(np.append(0, np.cumsum(lengths))), content
+            )
 
-    def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
-        out = np.empty((len(records), len(people)), "float32" if self.has_dosages else "int8")
-        vcf_calls.sum_haplotypes(self.haplotypes(records, alleles, people).ravel(), out.ravel())
-        return out
+        places = pd.Index(contigs.values()).drop_duplicates().get_indexer(numbers[:, bcf_records.CONTIG])
+        if (places < 0).any() or len(set(contigs.values())) < len(contigs):
+            raise self._damaged()
+        words = strings(numbers[:, bcf_records.LENGTHS :].ravel(), pa.py_buffer(np.minimum(text, 127)))
+        sites = {name: words.take(np.arange(place, len(words), 3)) for place, name in enumerate(("id", "ref", "alt"))}
+        if len(qualities):
+            offsets = np.append(0, np.cumsum(numbers[:, bcf_records.QUALITIES]))
+            comma, key, nothing = (pa.scalar(word, pa.large_string()) for word in (",", "R2=", ""))
+            values = pc.binary_join(pa.LargeListArray.from_arrays(offsets, number_text(qualities)), comma)
+            sites["info"] = pc.binary_join_element_wise(key, values, nothing)
+        chrom = pd.array(list(contigs), "str").take(places)
+        return pa.table(sites).to_pandas().assign(chrom=chrom, pos=numbers[:, bcf_records.POSITION])
 
-
-def _site(record: Any) -> tuple[str, int, str, str, str, str]:
-    quality = next((value for key in ("R2", "DR2", "INFO") if (value := record.INFO.get(key)) is not None), None)
-    info = "" if quality is None else "R2=" + ",".join(f"{value:g}" for value in np.atleast_1d(quality))
-    return record.CHROM, record.POS, record.ID or ".", record.REF, ",".join(record.ALT) or ".", info
-
-
-def _parsed_calls(record: Any, allele: int, people: int) -> Array:
-    calls = np.full((vcf_calls.FIELDS, people), np.nan, np.float32)
-    calls[: vcf_calls.PHASED] = -1
-    if "GT" in record.FORMAT:
-        genotypes = record.genotype.array()
-        calls[vcf_calls.LEFT], calls[vcf_calls.PHASED] = genotypes[:, 0], genotypes[:, -1]
-        calls[vcf_calls.RIGHT] = genotypes[:, 1] if genotypes.shape[1] > 2 else -2
-        calls[vcf_calls.RIGHT, genotypes[:, 0] < 0] = -1
-    rows = {"DS": vcf_calls.DOSAGE, "AP1": vcf_calls.LEFT_DOSAGE, "AP2": vcf_calls.RIGHT_DOSAGE}
-    for key in record.FORMAT:
-        if key == "HDS":
-            values = record.format(key)[:, :2]
-            calls[vcf_calls.LEFT_DOSAGE :][: values.shape[1]] = values.T
-        elif key in rows and (values := record.format(key)).shape[1] >= allele:
-            calls[rows[key]] = values[:, allele - 1] if allele else values.sum(axis=1)
-    return calls
+    def _parse(self, text: Array, spans: Array, records: Array, alleles: Array, out: Array) -> int:
+        return bcf_records.read_records(text, spans, self._roles, alleles, len(self.people), out)

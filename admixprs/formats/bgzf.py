@@ -71,7 +71,7 @@ class SeekableText:
         if not self.path.is_file():
             return False
         with self.path.open("rb") as file:
-            return file.read(1) == b"#"
+            return file.read(1) in (b"#", b"B")  # VCF or BCF
 
     def _list_blocks(self) -> None:
         require_whole(self.path)

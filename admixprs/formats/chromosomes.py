@@ -11,6 +11,7 @@ from admixprs.arrays import Array
 from admixprs.errors import InputError, UsageError
 
 X, PSEUDOAUTOSOMAL = 23, 25
+AUTOSOMES = frozenset(range(1, X))
 OTHER = 0  # Y, MT and unplaced contigs, which no command uses
 _CODES = {str(code): code for code in (*range(1, X + 1), PSEUDOAUTOSOMAL)} | {
     "X": X,
@@ -49,15 +50,19 @@ def parse_chromosomes(words: Sequence[str]) -> set[int]:
     return chosen
 
 
-def expand_paths(pattern: str, chromosomes: Collection[int] = (), suffix: str = "") -> list[str]:
+def paths_by_chromosome(pattern: str, suffix: str = "") -> list[tuple[str, int]]:
     """The pattern with each chromosome for which the file `pattern + suffix` exists in place of {chr}."""
+    paths = [(pattern.replace("{chr}", name), code) for name, code in _CODES.items()]
+    return [(path, code) for path, code in paths if Path(path + suffix).exists()]
+
+
+def expand_paths(pattern: str, chromosomes: Collection[int] = (), suffix: str = "") -> list[str]:
     if "{chr}" not in pattern:
         return [pattern]
-    names = [name for name, code in _CODES.items() if not chromosomes or code in chromosomes]
-    paths = [pattern.replace("{chr}", name) for name in names]
-    if found := [path for path in paths if Path(path + suffix).exists()]:
+    if found := [path for path, code in paths_by_chromosome(pattern, suffix) if code in (chromosomes or [code])]:
         return found
-    raise InputError(f"No file matches {pattern}{suffix}: for example, {paths[0]}{suffix} does not exist.")
+    example = pattern.replace("{chr}", chromosome_name(min(chromosomes, default=1)))
+    raise InputError(f"No file matches {pattern}{suffix}: for example, {example}{suffix} does not exist.")
 
 
 def without_placeholder(name: str) -> str:

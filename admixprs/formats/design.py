@@ -2,10 +2,10 @@
 
 import mmap
 import struct
-import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import deflate
 import numpy as np
 import pandas as pd
 
@@ -18,6 +18,7 @@ from admixprs.formats.tracts import AncestryCalls, Tracts
 from admixprs.formats.vcf_calls import sum_haplotypes
 
 VERSION = 1
+_COPY_BYTES = 1 << 22
 _MAGIC = b"ADMIXPRS DESIGN\n"
 _START = struct.Struct("<16sQ")  # magic, version
 _END = struct.Struct("<QI16s")  # where the zip starts, the records' CRC-32, magic
@@ -26,12 +27,12 @@ _END = struct.Struct("<QI16s")  # where the zip starts, the records' CRC-32, mag
 class DesignWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._checksum = file, 0
-        self._kinds: list[Array] = []
+        self._kinds = [np.empty(0, np.uint8)]
         file.write(_START.pack(_MAGIC, VERSION))
 
     def add(self, records: Array, kinds: Array) -> None:
         self._file.write(records.data)
-        self._checksum = zlib.crc32(records.data, self._checksum)
+        self._checksum = deflate.crc32(records.data, self._checksum)
         self._kinds.append(kinds)
 
     def finish(
@@ -67,8 +68,8 @@ class DesignFile:
         if magic != _MAGIC or zip_start > len(mapping):
             raise ValueError
         actual = 0
-        while piece := file.read(min(1 << 22, max(0, zip_start - file.tell()))):
-            actual = zlib.crc32(piece, actual)
+        while piece := file.read(min(_COPY_BYTES, max(0, zip_start - file.tell()))):
+            actual = deflate.crc32(piece, actual)
         if actual != checksum:
             raise ValueError
         self.facts, tables = read_archive(mapping[zip_start : -_END.size])
@@ -82,6 +83,14 @@ class DesignFile:
             positions, haplotypes, codes = (np.array(column) for _, column in tables[f"tracts{chrom}"].items())
             tracts[chrom] = Tracts(positions, haplotypes, codes, np.array(tables[f"lengths{chrom}"]))
         self.ancestry = AncestryCalls(self.path, self.people, self.facts["ancestries"], tracts)
+
+    def copy_records(self, rows: Array, writer: DesignWriter) -> None:
+        """`rows` are consecutive."""
+        starts = self._packed.starts
+        for run in np.array_split(rows, (starts[rows[-1] + 1] - starts[rows[0]]) // _COPY_BYTES + 1):
+            if len(run):
+                size, offset = starts[run[-1] + 1] - starts[run[0]], starts[run[0]]
+                writer.add(np.fromfile(self.path, np.uint8, size, offset=offset), self._packed.kinds[run])
 
     def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:
         out = self._packed.read(records, alleles == 0)

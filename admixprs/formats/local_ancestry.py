@@ -146,7 +146,7 @@ def _read_flare(path: Path) -> AncestryCalls:
     def read_block(first: int) -> Array:
         block = records[first : first + step]
         codes, calls = np.empty((len(block), people, 2), np.uint8), np.empty((vcf_calls.FIELDS, people), "f4")
-        text, spans, record_roles = vcf.call_text(block, roles)
+        (text, spans), record_roles = vcf.call_text(block), roles[vcf.format_of[block]]
         for row, record in enumerate(block):
             parsed = vcf_calls.parse_calls(text, spans[row, 0], record_roles[row], 1, calls)
             if not (parsed and calls[vcf_calls.LEFT_DOSAGE :].max() < len(names)):

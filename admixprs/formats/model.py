@@ -9,7 +9,7 @@ import pandas as pd
 from admixprs import __version__
 from admixprs.arrays import Array
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import chromosome_code, chromosome_name, chromosome_names
+from admixprs.formats.chromosomes import OTHER, chromosome_code, chromosome_name, chromosome_names
 from admixprs.formats.table_writer import write_table
 from admixprs.formats.tables import Table
 from admixprs.formats.variant_columns import identify_variants
@@ -68,6 +68,11 @@ class Model:
             terms = AncestryTerms(terms.names, terms.fractions, terms.frequencies[rows], weights, windows)
         extras = None if self.genotype_terms is None else self.genotype_terms[rows]
         return Model(self.names, variants, self.weights[rows], self.frequencies[rows], terms, extras)
+
+    @property
+    def placeless(self) -> Array:
+        """The variants known by their ID alone."""
+        return np.array((self.variants.chrom == OTHER) & (self.variants.pos == 0))
 
     def weight_sizes(self, rows: slice) -> Array:
         """(variants, scores): how much each variant weighs, whatever its sign or form."""

@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 
@@ -11,6 +13,7 @@ from admixprs.errors import InputError
 from admixprs.runtime.journal import journal
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+_COPY_BYTES = 1 << 22
 
 
 def input_path(path: str | Path) -> Path:
@@ -24,6 +27,18 @@ def input_path(path: str | Path) -> Path:
     return path
 
 
+def decompressed(raw: pa.NativeFile) -> pa.NativeFile:
+    compression = _COMPRESSIONS.get(raw.read(2))
+    raw.seek(0)
+    return pa.CompressedInputStream(raw, compression) if compression else raw
+
+
+def copy_bytes(source: Path, start: int, stop: int, target: BinaryIO) -> None:
+    with source.open("rb") as file:
+        for at in range(start, stop, _COPY_BYTES):
+            target.write(os.pread(file.fileno(), min(_COPY_BYTES, stop - at), at))
+
+
 class TextFile:
     """Can be read more than once, even when it is a pipe such as bash's <(...)."""
 
@@ -34,10 +49,8 @@ class TextFile:
     @contextlib.contextmanager
     def stream(self) -> Iterator[pa.NativeFile]:
         with pa.OSFile(str(self.path)) if self._piped is None else pa.BufferReader(self._piped) as raw:
-            compression = _COMPRESSIONS.get(raw.read(2))
-            raw.seek(0)
             try:
-                yield pa.CompressedInputStream(raw, compression) if compression else raw
+                yield decompressed(raw)
             except UnicodeDecodeError:
                 raise InputError(f"{self.path} is not UTF-8 text. Save it as plain UTF-8 text.") from None
             except OSError as error:

@@ -234,6 +234,12 @@ def open_table(
     raise InputError(f"{path} lacks {expected}. It starts: {candidates[0][1].strip()[:100]!r}")
 
 
+def read_own_table(path: Path, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
+    """A table that admixprs wrote: by default every column, as text."""
+    table = open_table(path, lambda names: len(names) > 1, "a header")
+    return table.read(text or table.columns, numbers)
+
+
 def _may_start_table(line: str) -> bool:
     return not _is_blank(line) and not re.match(r"##|#[\w ]+=", line)
 

@@ -82,6 +82,9 @@ class Tracts:
 
     def relabel(self, places: Array, people: int, codes: Array, ancestries: int) -> "Tracts":
         """Person p moved to `places[p]` of `people` (dropped if negative), and code c made `codes[c]`."""
+        stays = np.array_equal(places, np.arange(people)) and np.array_equal(codes, np.arange(len(codes)))
+        if stays and ancestries == self.lengths.shape[1]:
+            return self
         new_people = places[self.haplotypes >> 1]
         kept = np.flatnonzero(new_people >= 0)
         code_table = np.full(UNKNOWN + 1, UNKNOWN, np.uint8)

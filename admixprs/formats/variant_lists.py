@@ -12,7 +12,9 @@ from admixprs.formats.streams import TextFile
 
 def read_variant_ids(path: str) -> list[str]:
     with TextFile(path).lines() as lines:
-        return lines.read().replace('"', "").replace(",", " ").split()
+        words = lines.read().replace('"', "").replace(",", " ").split()
+    # A semicolon may part two IDs, or stand within one, as in VCF's rs1;rs2.
+    return words + [name for word in words if ";" in word for name in word.split(";") if name]
 
 
 def read_intervals(path: str, first_is_zero: bool) -> Array:
@@ -20,7 +22,7 @@ def read_intervals(path: str, first_is_zero: bool) -> Array:
     intervals = []
     with TextFile(path).lines() as lines:
         for number, line in enumerate(lines, 1):
-            if found := re.match(r"\s*(\S+?)[\s,;]+(\d{1,10})[\s,;]+(\d{1,10})\b", line):
+            if found := re.match(r"\s*(\S+?)[\s,;]+(\d{1,10})[\s,;]+(\d{1,10})(?![\w.])", line.replace('"', "")):
                 intervals.append((chromosome_code(found[1]), int(found[2]) + first_is_zero, int(found[3])))
             elif intervals and line.strip(" \t,;\n") and not line.startswith("#"):
                 raise InputError(f"{path}, line {number}: expected a chromosome, a start and an end.")

@@ -11,27 +11,24 @@ import pyarrow.csv
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError
-from admixprs.formats.bgzf import SeekableText
 from admixprs.formats.genotype_file import people_table, variant_table
+from admixprs.formats.record_file import PIECE_BYTES, SKIP_BYTES, RecordFile
 from admixprs.formats.vcf_calls import ROLES, read_records
 from admixprs.runtime.parallel import ordered_map
 
 _SITE_COLUMNS = ["chrom", "pos", "id", "ref", "alt", "qual", "filter", "info", "format", "rest"]
 _SITE = re.compile(rb"(?:[^\t\n]*+\t){9}")
-_SCAN_BYTES = 1 << 23
-_SKIP_BYTES = 1 << 16  # a shorter gap between wanted records is cheaper to read than to skip
 _MAX_HEADER_BYTES = 1 << 27
 
 
-class VcfFile:
+class VcfFile(RecordFile):
     def __init__(self, path: str | Path) -> None:
-        self._text = SeekableText(path)
-        self.path = self._text.path
+        super().__init__(path)
         self.header, body = self._read_header()
         self.people = people_table(self.path, self.header[-1].rstrip().split("\t")[9:])
         sites = self._read_sites(body)
         self.variants = variant_table(self.path, sites)
-        self._format_of, formats = pd.factorize(sites["format"])
+        self.format_of, formats = pd.factorize(sites["format"])
         self._formats = [name.split(":") for name in formats]
         self._roles = self.roles(ROLES)
         self.has_dosages = bool(self._roles.max() > ROLES["GT"])
@@ -48,13 +45,13 @@ class VcfFile:
 
     def _scan(self, start: int) -> tuple[bytes, list[int], list[int]]:
         """The site columns of the lines that follow a newline in one stretch, and where their calls lie."""
-        text = self._text.read(start, start + _SCAN_BYTES + 1)
+        text = self._text.read(start, start + PIECE_BYTES + 1)
         sites, newlines, call_starts = [], [], []
         newline = text.find(b"\n")
-        while 0 <= newline < _SCAN_BYTES:
+        while 0 <= newline < PIECE_BYTES:
             newlines.append(start + newline)
             while not (site := _SITE.match(text, newline + 1)) and text.find(b"\n", newline + 1) < 0:
-                if not (more := self._text.read(start + len(text), start + len(text) + _SKIP_BYTES)):
+                if not (more := self._text.read(start + len(text), start + len(text) + SKIP_BYTES)):
                     break
                 text += more
             if site:
@@ -66,7 +63,7 @@ class VcfFile:
         return b"".join(sites), newlines, call_starts
 
     def _read_sites(self, body: int) -> pd.DataFrame:
-        stretches = range(body - 1, self._text.size, _SCAN_BYTES)
+        stretches = range(body - 1, self._text.size, PIECE_BYTES)
         sites, newlines, call_starts = zip(*ordered_map(self._scan, stretches, "Listing variants"), strict=True)
         if not any(sites):
             raise InputError(f"{self.path} holds no variants.")
@@ -94,36 +91,5 @@ class VcfFile:
             row[: len(keys)] = [meanings.get(key, 0) for key in keys]
         return roles
 
-    def call_text(self, records: Array, roles: Array) -> tuple[Array, Array, Array]:
-        """The records' text, the (start, stop) of each one's calls in it, and each one's row of `roles`."""
-        spans = self._spans[records]
-        gaps = spans[1:, 0] - spans[:-1, 1]
-        cuts = np.flatnonzero((gaps > _SKIP_BYTES) | (spans[1:, 0] < spans[:-1, 0])) + 1
-        pieces, size = [], 0
-        for run in np.split(spans, cuts):
-            pieces.append(self._text.read(int(run[0, 0]), int(run[-1, 1])))
-            run += size - run[0, 0]
-            size += len(pieces[-1])
-        return np.frombuffer(b"".join(pieces), np.uint8), spans, roles[self._format_of[records]]
-
-    def unreadable(self, record: int) -> InputError:
-        variant = self.variants[self.variants.record == record].iloc[0]
-        return InputError(
-            f"{self.path}: the record of {variant['id']} at position {variant.pos} does not hold one valid "
-            f"haploid or diploid call for each of the {len(self.people):,} people. Check it with bcftools."
-        )
-
-    def _read(self, records: Array, alleles: Array, columns: int, kind: str) -> Array:
-        out = np.empty((len(records), columns), kind)
-        text, spans, roles = self.call_text(records, self._roles)
-        if (bad := read_records(text, spans, roles, alleles, len(self.people), out)) >= 0:
-            raise self.unreadable(records[bad])
-        return out
-
-    def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
-        out = self._read(records, alleles, len(self.people), "float32" if self.has_dosages else "int8")
-        return out if len(people) == len(self.people) else out.take(people, axis=1)
-
-    def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:
-        out = self._read(records, alleles, 2 * len(self.people), "float32")
-        return out if len(people) == len(self.people) else out.view(np.int64).take(people, axis=1).view(out.dtype)
+    def _parse(self, text: Array, spans: Array, records: Array, alleles: Array, out: Array) -> int:
+        return read_records(text, spans, self._roles[self.format_of[records]], alleles, len(self.people), out)

@@ -139,6 +139,7 @@ def window_scores(placement: Placement, genotypes: Genotypes, ancestry: LocalAnc
     windows = terms.windows
     assert windows is not None
     bounds = placement.window_bounds(genotypes)
+    own_terms = windows.weights * placement.owns_windows(bounds)[:, None]
     weights, parts = (
         np.hstack([model.weights, windows.slopes]),
         list(_present_and_absent(placement, genotypes)),
@@ -154,7 +155,7 @@ def window_scores(placement: Placement, genotypes: Genotypes, ancestry: LocalAnc
                 calls = filled_dosages(sites, block, ancestry, terms.frequencies[own], model.frequencies[own])
                 sums += calls.T @ weights[own]
         shares = window_fractions(ancestry, bounds[window], terms.fractions)
-        return sums[:, 0] + ((sums[:, 1:] + windows.weights[window]) * shares).sum(axis=1)
+        return sums[:, 0] + ((sums[:, 1:] + own_terms[window]) * shares).sum(axis=1)
 
     # --chr leaves out a chromosome's windows with its variants, so that the parts add up to the whole.
     scored = np.flatnonzero(np.isin(bounds[:, 0], placement.chromosomes or bounds[:, 0])).tolist()

@@ -14,7 +14,7 @@ from admixprs.formats.model import Model
 from admixprs.methods.ancestry_dosages import ancestry_model, split_dosages
 from admixprs.methods.cross_validation import Fit
 from admixprs.methods.gaudi_candidates import Candidates
-from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, tune
+from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, require_room, tune
 
 # Accuracy can dip while the weights are still fused and rise again as they part. Small fits are cheap to follow on.
 _PATIENCE = 500
@@ -39,7 +39,7 @@ class Grid:
 def _dosage_columns(study: Study, candidates: Candidates, rows: Array, people: TrainingSet) -> Array:
     """A column for each variant of `rows` and each ancestry that has copies of it."""
     present, by_position = candidates.counts.copies[rows] > 0, np.argsort(rows)
-    x = people.new_matrix(int(present.sum()), "lower --max-variants or --p-thresholds")
+    x = people.new_matrix(int(present.sum()))
     genotypes, frequencies = candidates.genotypes.take_variants(rows[by_position]), candidates.counts.frequencies[rows]
     columns = np.cumsum(present).reshape(present.shape) - 1
 
@@ -75,6 +75,12 @@ def fit_gaudi(study: Study, candidates: Candidates, grid: Grid, max_iterations: 
     counts = np.array([len(rows) for rows in chosen_rows])
     if not counts.any():
         raise InputError(f"No usable variant has p under {10 ** -grid.thresholds[-1]:.3g}. Loosen --p-thresholds.")
+    per_variant = np.count_nonzero(candidates.counts.copies, axis=1)
+    require_room(
+        int((np.isfinite(candidates.logp) @ per_variant).max()),
+        len(study.folds),
+        "lower --max-variants or --p-thresholds",
+    )
     penalties = grid.lambdas[..., None] * np.array([[1, gamma, 0] for gamma in grid.gammas])[:, None]
     tuned = tune(study, functools.partial(_levels, study, candidates, grid), counts > 0, penalties, max_iterations)
     levels, paths, steps = np.indices((len(counts), *grid.lambdas.shape)).reshape(3, -1)

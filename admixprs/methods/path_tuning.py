@@ -19,6 +19,13 @@ STEPS, _STEPS_PER_BATCH = 20, 4
 _TUNING_TOLERANCE, _FINAL_TOLERANCE = 3e-3, 2e-5
 # A path stops once this share of its columns is in use and its held-out correlation has fallen this far.
 _DENSE, _FALL = 0.3, 0.002
+_SPARE_BYTES = 150 << 20  # for compiling, and for the blocks being read
+
+
+def require_room(columns: int, people: int, remedy: str, besides: int = 0) -> None:
+    """For the largest problem of a fit, before its first fold."""
+    needed = 4 * columns * people + working_bytes(columns, people) + besides + _SPARE_BYTES
+    limits.require_memory(needed, f"Fitting {columns:,} columns", remedy)
 
 
 class TrainingSet:
@@ -32,10 +39,8 @@ class TrainingSet:
         self.trait, self.share = study.trait.take(training), len(training) / len(order)
         self.held_out = HeldOut(study, held_out) if len(held_out) else None
 
-    def new_matrix(self, columns: int, remedy: str) -> Array:
+    def new_matrix(self, columns: int) -> Array:
         """(columns, people in `order`), to be filled."""
-        needed = 4 * columns * len(self.order) + working_bytes(columns, self.size)
-        limits.require_memory(needed, f"Fitting {columns:,} columns", remedy)
         return np.empty((columns, len(self.order)), np.float32)
 
     def remove_covariates(self, x: Array) -> None:
@@ -74,6 +79,7 @@ class Tuned:
     validation: CrossValidation
     point: int  # in the flattened (levels, paths, steps)
     level: int
+    problem: Problem  # the final one, in everyone
     coefficients: Array
 
     def grid_columns(self) -> dict[str, Array]:
@@ -86,7 +92,7 @@ def tune(
 ) -> Tuned:
     """`penalties` is (paths, steps, 3), for all the people and descending. List the simplest models first.
 
-    `usable_levels` marks those with columns in the final fit, which is the last that `build` is asked for.
+    `usable_levels` marks those with columns in the final fit.
     """
     shape = len(usable_levels), *penalties.shape[:2]
     validation = _cross_validate(study, build, shape, penalties, max_iterations)
@@ -107,7 +113,7 @@ def tune(
                 "Raise --max-iterations, or the penalties."
             )
         if solution.coefficients.any():
-            return Tuned(validation, point + step - first, level, solution.coefficients[0].astype(float))
+            return Tuned(validation, point + step - first, level, problem, solution.coefficients[0].astype(float))
     raise InputError("Every weight is zero at these penalties. Give smaller --lambda values.")
 
 

@@ -9,12 +9,15 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import REASONS, Match, match_variants
-from admixprs.cohort.variant_filters import VariantChoice, survivors
+from admixprs.cohort.variant_filters import VariantChoice, first_reasons, survivors
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import chromosome_names, sort_keys
+from admixprs.formats.chromosomes import AUTOSOMES, chromosome_names, sort_keys
 from admixprs.formats.model import Model
 from admixprs.options.shared import MatchOptions
 from admixprs.runtime.journal import journal
+
+_BY_CHANCE, _ENOUGH_TO_TELL = 0.05, 100  # a share that matches across genome builds, and a number of variants
+_MOST = 0.75  # of a score's variants: a run with so many is held to the overlap rule itself
 
 
 @dataclass
@@ -25,10 +28,25 @@ class Placement:
     match: Match
     used: Array  # False where the user's filters, or repetition, leave the variant out of the score
     frequencies: Array  # of the effect allele, for missing calls; NaN to take the cohort's
-    chromosomes: Sequence[int] = ()  # those of --chr
+    choice: VariantChoice | None = None
     left_out: dict[str, Array] = field(default_factory=dict)  # further reasons for which a variant is not read
+    in_part: Array | bool = True  # False for the variants of other array tasks
     # How each variant's expected dosage moves with the PCs (variants, PCs), and the people's PCs.
     drift: tuple[Array, Array] | None = None
+
+    @property
+    def chromosomes(self) -> Sequence[int]:
+        """Those of --chr."""
+        return self.choice.chromosomes if self.choice else ()
+
+    @property
+    def listed(self) -> Array:
+        """What the user's filters leave, in any array task."""
+        return first_reasons(len(self.used), self.choice.filters(self.model.variants) if self.choice else {})[0]
+
+    def owns_windows(self, bounds: Array) -> Array:
+        """A window's own term counts in the one array task that holds its start."""
+        return first_reasons(len(bounds), self.choice.elsewhere(*bounds.T[:2]) if self.choice else {})[0]
 
     @property
     def present(self) -> Array:
@@ -62,14 +80,29 @@ class Placement:
         first, last = (self.target_positions(genotypes, chrom, pos) for pos in ends)
         return np.column_stack([chrom, first, np.maximum(first, last)])
 
-    def shares_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
-        """(batches, scores): the share of the variants' `size` that each batch of people has genotypes for."""
-        masks = np.array([self.used, *(self.present & held[self.match.variants] for held in genotypes.held_by_batch())])
-        sums = np.zeros((len(masks), len(self.model.names)))
+    def sums_over(self, masks: Sequence[Array], size: Callable[[slice], Array]) -> Array:
+        """(masks, scores), of the variants' `size`."""
+        chosen, sums = np.array(masks), np.zeros((len(masks), len(self.model.names)))
         for start in range(0, len(self.used), 1 << 14):
             sizes = size(rows := slice(start, start + (1 << 14)))
-            sums += masks[:, rows].astype(sizes.dtype) @ sizes
+            sums += chosen[:, rows].astype(sizes.dtype) @ sizes
+        return sums
+
+    def sizes_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
+        """(1 + batches, scores): the variants' `size`, then as much of it as each batch of people has genotypes for."""
+        held = (self.present & own[self.match.variants] for own in genotypes.held_by_batch())
+        return self.sums_over([self.used, *held], size)
+
+    def shares_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
+        sums = self.sizes_held(genotypes, size)
         return np.where(sums[0] > 0, sums[1:] / np.maximum(sums[0], 1e-300), 1)
+
+    def likely_cause(self) -> str:
+        """Of the variants lost."""
+        worst = max(self.left_out, key=lambda reason: self.left_out[reason].sum(), default=None)
+        if worst and 2 * self.left_out[worst].sum() > self.absent.sum():
+            return f"Most of the rest are {worst}."
+        return self.match.likely_cause(self.used)
 
     def unmatched_table(self) -> pd.DataFrame:
         rows = np.flatnonzero(self.absent)
@@ -91,18 +124,22 @@ class Placement:
         )
 
 
-def place_model(model: Model, genotypes: Genotypes, options: MatchOptions, choice: VariantChoice) -> Placement:
+def place_model(
+    model: Model, genotypes: Genotypes, options: MatchOptions, choice: VariantChoice | None = None
+) -> Placement:
     """`genotypes` are unfiltered: a variant that the user leaves out adds nothing, unlike one that is absent."""
     match = match_variants(model.variants, genotypes.variants, options)
-    reasons = {}
-    if choice.is_active:
-        own, theirs = choice.reasons(model.variants), choice.reasons(genotypes.variants)
+    reasons, elsewhere = {}, {}
+    if choice and (own := choice.reasons(model.variants)):
+        theirs = choice.reasons(genotypes.variants)
         reasons = {reason: np.where(match.matched, theirs[reason][match.variants], own[reason]) for reason in own}
+        if AUTOSOMES.issubset(choice.chromosomes):  # an ID that matches nowhere is then absent, not left out
+            reasons["not on --chr"] &= match.matched | ~model.placeless
+        elsewhere = {reason: reasons[reason] for reason in choice.elsewhere(genotypes.chrom[:0], genotypes.pos[:0])}
     if (repeats := _repeats(model, match)).any():
         reasons["repeated"] = repeats
-    placement = Placement(
-        model, match, survivors(model.names[0], len(repeats), reasons), model.frequencies, choice.chromosomes
-    )
+    placement = Placement(model, match, survivors(model.names[0], len(repeats), reasons), model.frequencies, choice)
+    placement.in_part = first_reasons(len(repeats), elsewhere)[0]
     match.report(model.names[0], placement.used)
     for reason, rows in model.unscorable.items():
         placement.unmatch(reason, rows)
@@ -137,9 +174,14 @@ def require_overlap(placement: Placement, genotypes: Genotypes, min_overlap: flo
     dropped = {reason: rows.sum() for reason, rows in placement.left_out.items()}
     step = f"{names[shares.argmin()]}: {1 - shares.min():.2%} of the weight is lost; scored"
     journal.count(step, "variants", counts["matched"], dropped)
-    if shares.min() < min_overlap or not counts["matched"]:
-        worst = max(dropped, key=dropped.__getitem__, default="")
-        cause = f"Most of the rest are {worst}." if 2 * dropped.get(worst, 0) > placement.absent.sum() else ""
+    is_low = shares.min() < min_overlap or not counts["matched"]
+    # A fragment of a score is judged with the others, unless nothing can save it.
+    is_hopeless = counts["variants"] >= _ENOUGH_TO_TELL and shares.min() < min(_BY_CHANCE, min_overlap)
+    if is_low and journal.is_part and np.mean(placement.in_part) < _MOST and not is_hopeless:
+        if counts["variants"]:
+            journal.warn(f"Only {shares.min():.0%} of this part of {names[0]} matches. merge judges the whole score.")
+    elif is_low:
+        cause = placement.likely_cause()
         if by_batch.max(axis=0).min() >= min_overlap > 0:
             person = (
                 genotypes.people.drop_duplicates("batch").sort_values("batch").iid.iloc[by_batch.min(axis=1).argmin()]
@@ -147,7 +189,6 @@ def require_overlap(placement: Placement, genotypes: Genotypes, min_overlap: flo
             cause = f"That is in the batch of {person}, which lacks variants that others have: is it on another build?"
         raise InputError(
             f"Only {shares.min():.0%} of the weight of {names[shares.argmin()]} ({counts['matched']:,} of "
-            f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. "
-            + (cause or placement.match.likely_cause())
+            f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. " + cause
         )
     return {name: counts | {"weight_matched": share} for name, share in zip(names, shares, strict=True)}

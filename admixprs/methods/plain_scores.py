@@ -8,6 +8,7 @@ import numpy as np
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.variant_filters import allele_counts, call_sums
+from admixprs.formats.model import Model
 from admixprs.methods.linear_association import list_missing
 from admixprs.methods.placement import Placement
 from admixprs.runtime.jit import kernel, vector_kernel
@@ -110,7 +111,7 @@ def plain_scores(placements: Sequence[Placement], genotypes: Genotypes) -> list[
         return scores, constants
 
     totals = np.zeros((len(genotypes.people), width))
-    constants = np.concatenate([_expected_of_absent(placement) for placement in placements])
+    constants = np.concatenate([expected_scores(one.model, one.absent, one.frequencies) for one in placements])
     for scores, more in genotypes.scan(work, "Scoring", wanted=VARIANTS_PER_PRODUCT * (width > _FEW_SCORES)):
         totals += scores
         constants += more
@@ -161,10 +162,10 @@ def _lay_out(placements: Sequence[Placement], genotypes: Genotypes) -> tuple[Gen
     return genotypes.take_variants(keys // 2, keys % 2 == 1), laid
 
 
-def _expected_of_absent(placement: Placement) -> Array:
-    """A variant that the genotypes lack adds its expected value, where its frequency is known."""
-    rows = np.flatnonzero(placement.absent & ~np.isnan(placement.frequencies))
-    frequency, model = placement.frequencies[rows], placement.model
+def expected_scores(model: Model, chosen: Array, frequencies: Array) -> Array:
+    """(scores,): a variant that the genotypes lack adds its expected value, where its frequency is known."""
+    rows = np.flatnonzero(chosen & ~np.isnan(frequencies))
+    frequency = frequencies[rows]
     expected = 2 * frequency @ model.weights[rows]
     if model.genotype_terms is not None:
         expected += (

@@ -36,7 +36,8 @@ def screen_by_fold(study: Study, min_logp: float) -> Screen:
         rows = np.flatnonzero((np.abs(results.statistic) >= least_z).any(axis=0))
         return block.start + rows, results.take(rows).logp()
 
-    rows, logp = (np.hstack(parts) for parts in zip(*study.genotypes.scan(work, "Screening"), strict=True))
+    found = [(np.empty(0, int), np.empty((study.fold_count + 1, 0))), *study.genotypes.scan(work, "Screening")]
+    rows, logp = map(np.hstack, zip(*found, strict=True))
     passes = (logp >= min_logp).any(axis=0)
     return _reported(study, "in some fold", Screen(rows[passes], logp[:, passes]), min_logp)
 

@@ -16,15 +16,12 @@ from admixprs.methods.ancestry_dosages import count_alleles_by_ancestry
 from admixprs.methods.ancestry_scores import filled_dosages, window_fractions
 from admixprs.methods.cross_validation import Fit
 from admixprs.methods.evidence import EVERYONE, Evidence, WeightSet
-from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, tune
+from admixprs.methods.path_tuning import STEPS, Levels, Problem, TrainingSet, require_room, tune
 from admixprs.runtime.parallel import ordered_map
-from admixprs.runtime.resources import limits
-
-_WIDER_WINDOWS = "raise --window-mb"
 
 
-@dataclass
-class _Columns:
+@dataclass(kw_only=True)
+class _Columns(Problem):
     """A level's columns as a grid (windows, 1 + populations, 1 + fractions) of products of two factors.
 
     Index 0 of either factor is the constant 1, so the grid holds A, S and S * A. Both are centred before they are
@@ -50,7 +47,8 @@ class Stack:
         starts = (keys & 0xFFFFFFFF) * window_bp
         self.bounds = np.column_stack([keys >> 32, starts + 1, starts + window_bp])
         cells = len(keys) * len(study.folds) * sum(len(one.labels) for one in evidence)
-        limits.require_memory(8 * cells, f"Scoring {len(keys):,} windows", _WIDER_WINDOWS)
+        columns = len(keys) * ((1 + len(evidence)) * (len(self.ancestry.names) if self.ancestry else 1) - 1)
+        require_room(columns, len(study.folds), "raise --window-mb", besides=8 * cells + 8 * columns * len(study.folds))
         self.by_ancestry, self.fractions = (
             np.zeros((len(frequencies), 0)),
             np.zeros((len(keys), 0, len(study.folds)), "f4"),
@@ -107,7 +105,7 @@ class Stack:
         kept[:, 0, 0] = False
         if not kept[:, 1:].any():
             return None
-        x = people.new_matrix(int(kept.sum()), _WIDER_WINDOWS)
+        x = people.new_matrix(int(kept.sum()))
         for row, (window, score, fraction) in zip(x, np.argwhere(kept).tolist(), strict=True):
             np.multiply(
                 factors[0][window, score - 1] if score else 1, factors[1][window, fraction - 1] if fraction else 1, row
@@ -118,12 +116,11 @@ class Stack:
         )
         x /= sizes[:, None]
         people.remove_covariates(x)
-        self.last_columns = _Columns(kept, sizes, *means)
-        return Problem(x, np.arange(len(x) + 1))
+        return _Columns(x, np.arange(len(x) + 1), kept=kept, sizes=sizes, score_means=means[0], fraction_means=means[1])
 
-    def as_model(self, level: int, coefficients: Array) -> Model:
-        """Fold the last problem's coefficients back into weights on x, x * A and A."""
-        columns, grid = self.last_columns, np.zeros(self.last_columns.kept.shape)
+    def as_model(self, level: int, columns: _Columns, coefficients: Array) -> Model:
+        """Fold the coefficients back into weights on x, x * A and A."""
+        grid = np.zeros(columns.kept.shape)
         grid[columns.kept] = coefficients / columns.sizes
         grid[:, :, 0] -= np.einsum("wpa,wa->wp", grid[:, :, 1:], columns.fraction_means)
         grid[:, 0] -= np.einsum("wpa,wp->wa", grid[:, 1:], columns.score_means)
@@ -144,10 +141,10 @@ class Stack:
             model.ancestry = AncestryTerms(self.ancestry.names, self.overall, self.by_ancestry[rows], windows=windows)
         return model
 
-    def window_table(self, coefficients: Array) -> pd.DataFrame:
+    def window_table(self, columns: _Columns, coefficients: Array) -> pd.DataFrame:
         """Coefficients per SD of each column, and the population whose terms weigh most."""
-        grid = np.zeros(self.last_columns.kept.shape)
-        grid[self.last_columns.kept] = coefficients
+        grid = np.zeros(columns.kept.shape)
+        grid[columns.kept] = coefficients
         names, sizes = ["", *(one.name for one in self.evidence)], np.linalg.norm(grid[:, 1:], axis=2)
         table = pd.DataFrame(
             {"#CHROM": chromosome_names(self.bounds[:, 0]), "START": self.bounds[:, 1], "END": self.bounds[:, 2]}
@@ -190,7 +187,11 @@ def fit_slaprs(
         "LAMBDA": paths[places, steps],
     }
     facts = {"cv_r2": tuned.validation.r2()} | {name.lower(): values[tuned.point] for name, values in point.items()}
-    tables = {".windows.tsv": stack.window_table(tuned.coefficients)}
+    assert isinstance(tuned.problem, _Columns)
+    tables = {".windows.tsv": stack.window_table(tuned.problem, tuned.coefficients)}
     return Fit(
-        stack.as_model(tuned.level, tuned.coefficients), pd.DataFrame(point | tuned.grid_columns()), facts, tables
+        stack.as_model(tuned.level, tuned.problem, tuned.coefficients),
+        pd.DataFrame(point | tuned.grid_columns()),
+        facts,
+        tables,
     )

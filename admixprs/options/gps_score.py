@@ -5,7 +5,7 @@ from admixprs.options.declare import option
 
 
 @dataclass(kw_only=True)
-class GpsScoreOptions(shared.WeightsOptions, shared.LancOptions, shared.Apol1Options, shared.RunOptions):
+class GpsScoreOptions(shared.WeightsOptions, shared.LancOptions, shared.Apol1Options, shared.PartOptions):
     """Score people with models or published scores.
 
     Writes OUT.sscore, with a <name>_SUM column per score, and OUT.unmatched.tsv.

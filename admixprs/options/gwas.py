@@ -6,12 +6,11 @@ from admixprs.options.declare import option
 
 @dataclass(kw_only=True)
 class GwasOptions(
-    shared.GenotypeOptions,
+    shared.PartOptions,
     shared.PhenotypeOptions,
     shared.QualityOptions,
     shared.KinshipOptions,
     shared.LancOptions,
-    shared.RunOptions,
 ):
     """Test each variant against each phenotype.
 

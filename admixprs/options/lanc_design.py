@@ -6,15 +6,15 @@ from admixprs.options.declare import option
 
 @dataclass(kw_only=True)
 class LancDesignOptions(
-    shared.GenotypeOptions,
+    shared.PartOptions,
     shared.LancOptions,
     shared.QualityOptions,
     shared.SumstatsOptions,
     shared.StudyOptions,
 ):
-    """Store ancestry-specific dosages for gaudi-fit.
+    """Store ancestry-specific dosages for the fits.
 
-    Writes OUT.design: all variants, or those chosen by --extract, by --sumstats, or by --pheno fold by fold.
+    Writes OUT.design: all variants, or those chosen by --extract, by --sumstats, or (for gaudi-fit) by --pheno.
     """
 
     p_max: float = option(5e-3, "P", "With --sumstats or --pheno, keep variants up to this p.", low=1e-300, high=1)

@@ -1,8 +1,16 @@
 """The groups of options that several commands share. A group's docstring is its heading in --help."""
 
+import re
 from dataclasses import dataclass
 
+from admixprs.errors import UsageError
 from admixprs.options.declare import Options, option
+
+
+def _genotype_paths(pfile: str | None, bfile: str | None, vcf: list[str]) -> list[tuple[str, str]]:
+    """Each pattern, and the suffix that makes it the file of calls."""
+    prefixes = [(prefix.removesuffix(end), end) for prefix, end in ((pfile, ".pgen"), (bfile, ".bed")) if prefix]
+    return [*prefixes, *((pattern, "") for pattern in vcf)]
 
 
 @dataclass(kw_only=True)
@@ -33,6 +41,27 @@ class GenotypeOptions(PeopleOptions):
     chr: list[str] = option([], "LIST...", "Chromosomes to use, such as 1-22,X.")
     extract: list[str] = option([], "FILE...", "Keep the variant IDs listed; or 'bed0 FILE', 'bed1 FILE'.")
     exclude: list[str] = option([], "FILE...", "Leave out the variant IDs or intervals listed.")
+
+    @property
+    def genotype_paths(self) -> list[tuple[str, str]]:
+        return _genotype_paths(self.pfile, self.bfile, self.vcf)
+
+
+@dataclass(kw_only=True)
+class PartOptions(GenotypeOptions, RunOptions):
+    """Array tasks"""
+
+    shard: str | None = option(None, "I/N", "Take the Ith of N equal runs of variants. Join the parts with merge.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shard and not (re.fullmatch(r"\d+/\d+", self.shard) and 1 <= self.shard_of[0] <= self.shard_of[1]):
+            raise UsageError(f"--shard takes I/N, with I from 1 to N, not '{self.shard}'.")
+
+    @property
+    def shard_of(self) -> tuple[int, int]:
+        number, _, count = (self.shard or "1/1").partition("/")
+        return int(number), int(count)
 
 
 @dataclass(kw_only=True)
@@ -168,8 +197,12 @@ class ReferenceOptions(Options):
     ref_remove: list[str] = option([], "FILE...", "Leave out the panel's people listed, such as relatives.")
 
     @property
+    def panel_paths(self) -> list[tuple[str, str]]:
+        return _genotype_paths(self.ref_pfile, self.ref_bfile, self.ref_vcf)
+
+    @property
     def has_panel(self) -> bool:
-        return bool(self.ref_pfile or self.ref_bfile or self.ref_vcf)
+        return bool(self.panel_paths)
 
 
 @dataclass(kw_only=True)

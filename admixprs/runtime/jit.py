@@ -63,6 +63,11 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def inlined(function: Function) -> Function:
+    """A kernel's helper that is too long for the compiler to inline unasked."""
+    return _compile(function, forceinline=True)
+
+
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets them vectorise. NaN keeps its meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -6,21 +6,24 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from admixprs.runtime.journal import log
+from admixprs.runtime.resources import limits
 
 Item = TypeVar("Item")
 
-SECONDS_BETWEEN_LINES = 30
+SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_CHECKS = 30, 0.1
 
 
 def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
-    if sys.stderr.isatty():
+    if on_terminal := sys.stderr.isatty():
         from rich import console, progress
 
-        yield from progress.track(items, label, total, console=console.Console(stderr=True), transient=True)
-        return
-    last_line = time.monotonic()
+        items = progress.track(items, label, total, console=console.Console(stderr=True), transient=True)
+    last_line = last_check = time.monotonic()
     for done, item in enumerate(items):
-        if done and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+        if time.monotonic() - last_check > _SECONDS_BETWEEN_CHECKS:
+            limits.check()
+            last_check = time.monotonic()
+        if done and not on_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
             log.info(f"{label}: {done / total:.0%}")
             last_line = time.monotonic()
         yield item

@@ -1,12 +1,18 @@
 """How many threads and how much memory a run may use."""
 
+import contextlib
+import ctypes
 import os
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from admixprs.errors import InputError
 
 MIB = 1 << 20
 POLITE_THREADS = 4  # on a shared login node
+LOADED_BYTES = 200 * MIB  # Python and the libraries, before any work
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def allowed_threads(asked: int | None) -> int:
@@ -26,17 +32,52 @@ def _from_slurm(name: str) -> int:
     return int(value) if value.isdigit() else 0
 
 
+def keep_freed_blocks() -> None:
+    """glibc hands each freed block back to the kernel, and the page faults then cost as much as the work."""
+    with contextlib.suppress(AttributeError):
+        for setting, size in ((_M_MMAP_THRESHOLD, 32 * MIB), (_M_TRIM_THRESHOLD, 48 * MIB)):
+            ctypes.CDLL(None).mallopt(setting, size)
+
+
+def _from_status(name: str) -> int:
+    status = Path("/proc/self/status")
+    found = re.search(rf"{name}:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return 1024 * int(found[1]) if found else 0
+
+
+def _resident_bytes() -> int:
+    return _from_status("VmRSS")
+
+
+def peak_bytes() -> int:
+    return _from_status("VmHWM")
+
+
 @dataclass
 class Limits:
     threads: int
     memory: int
+    _foreign: int = 0  # what a calling notebook holds, which is not the run's
 
-    def require_memory(self, needed: int, job: str, remedy: str) -> None:
+    def begin(self, threads: int | None, memory_mib: int | None) -> None:
+        self.threads, self.memory = allowed_threads(threads), allowed_memory(memory_mib)
+        self._foreign = max(_resident_bytes() - LOADED_BYTES, 0)
+
+    def require_total(self, needed: int, job: str, remedy: str) -> None:
         if needed > self.memory:
             raise InputError(
-                f"{job} needs about {needed // MIB:,} MiB, but {self.memory // MIB:,} MiB are allowed. "
-                f"Raise --memory, or {remedy}."
+                f"{job} needs about {-(-needed // (50 * MIB)) * 50} MiB, but {self.memory // MIB} MiB are allowed. "
+                f"Raise --memory (under Slurm, --mem), or {remedy}."
             )
+
+    def require_memory(self, more: int, job: str, remedy: str) -> None:
+        """Beyond what the run holds now."""
+        self.require_total(_resident_bytes() - self._foreign + more, job, remedy)
+
+    def check(self) -> None:
+        """Stops a run that outgrows its estimate, before it harms others on the node."""
+        if _resident_bytes() - self._foreign > self.memory:
+            raise MemoryError
 
 
 limits = Limits(allowed_threads(None), allowed_memory(None))

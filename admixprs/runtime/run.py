@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
 import logging
 import math
 import os
 import platform
+import shlex
 import time
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,15 +24,17 @@ from admixprs.errors import InputError
 from admixprs.options.declare import as_flags
 from admixprs.options.shared import RunOptions
 from admixprs.runtime.journal import journal, log
-from admixprs.runtime.resources import MIB, allowed_memory, allowed_threads, limits
+from admixprs.runtime.resources import MIB, limits, peak_bytes
+from admixprs.runtime.staging import refuse_as_output, staging
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Run:
     def __init__(self, command: str, options: RunOptions) -> None:
         self.command, self.options = command, options
         self.folder = Path(options.out + ".").absolute().parent
-        self._staged: dict[Path, Path] = {}
-        self._sidecars: dict[str, dict[str, Any]] = {}
+        self.sidecars: dict[str, dict[str, Any]] = {}
 
     def path(self, suffix: str) -> Path:
         return Path(self.options.out + suffix)
@@ -41,19 +44,16 @@ class Run:
 
         Call it once the inputs are open and before the long work, to refuse a clash early.
         """
-        final = self.path(suffix)
-        _refuse_input_as_output(final)
-        if final not in self._staged:
-            self._staged[final] = final.with_name(f".{final.name}.{uuid.uuid4().hex[:8]}.partial")
-        return self._staged[final]
+        refuse_as_output(self.path(suffix), journal.inputs)
+        return staging.stage(self.path(suffix))
 
     def describe(self, suffix: str, **facts: Any) -> None:
         """Give a main output its JSON sidecar: the run's steps and these facts."""
-        self._sidecars[suffix] = facts
+        self.sidecars[suffix] = self.sidecars.get(suffix, {}) | facts
 
     def _publish(self) -> None:
-        written = [str(final) for final, staged in self._staged.items() if staged.exists()]
-        for suffix, facts in self._sidecars.items():
+        written = list(map(str, staging.files))
+        for suffix, facts in self.sidecars.items():
             sidecar = {
                 "admixprs_version": __version__,
                 "command": self.command,
@@ -64,28 +64,20 @@ class Run:
                 "warnings": journal.warnings,
             }
             self.output(suffix + ".json").write_text(json.dumps(_plain(sidecar), indent=1) + "\n")
-        for final in self._staged:
-            _refuse_input_as_output(final)
-        # Sidecars go first and come last, so none ever describes another run's file.
-        for suffix in self._sidecars:
-            self.path(suffix + ".json").unlink(missing_ok=True)
-        for final, staged in self._staged.items():
-            if staged.exists():
-                staged.replace(final)
+        for final in staging.files:
+            refuse_as_output(final, journal.inputs)
+        staging.publish([self.path(suffix + ".json") for suffix in self.sidecars])
         log.info(f"Wrote {', '.join(written)}")
-
-    def _discard(self) -> None:
-        for staged in self._staged.values():
-            staged.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def running(command: str, options: RunOptions) -> Iterator[Run]:
     run, began = Run(command, options), time.monotonic()
-    limits.threads, limits.memory = allowed_threads(options.threads), allowed_memory(options.memory)
+    limits.begin(options.threads, options.memory)
     pa.set_cpu_count(limits.threads)
     journal.clear()
-    with _logging_to(run.path(f".{command}.log")), threadpool_limits(limits.threads):
+    refuse_as_output(log_path := run.path(f".{command}.log"), map(Path, shlex.split(as_flags(options))))
+    with _logging_to(log_path), threadpool_limits(limits.threads):
         log.info(f"admixprs {__version__} {command} {as_flags(options)}")
         log.info(
             f"Host {platform.node()}, folder {os.getcwd()}, {limits.threads} threads, "
@@ -96,10 +88,15 @@ def running(command: str, options: RunOptions) -> Iterator[Run]:
             run._publish()
         except (InputError, OSError) as error:
             log.info(f"Error: {error}", extra={"log_file_only": True})
+            if getattr(error, "errno", None) in _NO_ROOM:
+                raise InputError(
+                    f"There is no room to write in {run.folder} or TMPDIR ({error}). Earlier results are untouched. "
+                    "Free some space, or choose another --out."
+                ) from error
             raise
         finally:
-            run._discard()
-        log.info(f"Finished in {time.monotonic() - began:.1f} s")
+            staging.discard()
+        log.info(f"Finished in {time.monotonic() - began:.1f} s, with at most {peak_bytes() // MIB} MiB")
 
 
 @contextlib.contextmanager
@@ -115,14 +112,8 @@ def _logging_to(path: Path) -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
-        handler.close()
-
-
-def _refuse_input_as_output(final: Path) -> None:
-    if final.is_dir():
-        raise InputError(f"The output {final} is a folder. Choose another --out.")
-    if final.exists() and any(final.samefile(path) for path in journal.inputs):
-        raise InputError(f"The output {final} would overwrite an input. Choose another --out.")
+        with contextlib.suppress(OSError):  # a full disk is reported for the outputs
+            handler.close()
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A simulated population as PGEN, VCF and RFMix files."""
 
 import contextlib
+import errno
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -35,8 +36,11 @@ def observed_calls(population: Population, segment: int, missing: float, dosages
 @contextlib.contextmanager
 def pgen_writer(path: Path, variants: int, people: int, dosages: bool) -> Iterator[Callable[[Array], object]]:
     if not dosages:
-        with pgenlib.PgenWriter(bytes(path), people, variants, False, hardcall_phase_present=True) as writer:
-            yield lambda calls: writer.append_alleles_batch(calls, all_phased=True)
+        try:
+            with pgenlib.PgenWriter(bytes(path), people, variants, False, hardcall_phase_present=True) as writer:
+                yield lambda calls: writer.append_alleles_batch(calls, all_phased=True)
+        except RuntimeError as error:  # all that pgenlib says of a failed write
+            raise OSError(errno.ENOSPC, str(error)) from error
         return
     with path.open("wb") as file:  # pgenlib cannot write haplotype dosages
         size, firsts = -(-people // 4) + 4 * people, range(0, variants, _PGEN_BLOCK)

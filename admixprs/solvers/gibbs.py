@@ -109,7 +109,7 @@ def _sweep(
         np.empty(size, np.float32),
         np.empty((components, size), np.float32),
     )
-    odds, places = np.empty(components, np.float32), np.empty(_JUMP_WINDOW)
+    odds, places, movers = np.empty(components, np.float32), np.empty(_JUMP_WINDOW), np.empty(groups, np.int64)
 
     def find_pull(group: int, without: int) -> None:
         """The pull on a group once the effects of `without` are taken away."""
@@ -190,29 +190,36 @@ def _sweep(
             if pick >= 0 or chosen[group] >= 0:
                 redraw(group, pick)
         shift = int(rng.random() * _JUMP_WINDOW)
+        # Each moves once, in a random order. A scan along the groups would favour the earlier ones.
+        count = 0
         for group in range(groups):
+            if chosen[group] >= 0 and jumps[chosen[group]]:
+                place = int(rng.random() * (count + 1))
+                movers[count], count = movers[place], count + 1
+                movers[place] = group
+        for mover in range(count):
+            group = movers[mover]
             component = chosen[group]
-            if component >= 0 and jumps[component]:
-                start = group - (group + shift) % _JUMP_WINDOW
-                start, stop = max(start, firsts[group]), min(start + _JUMP_WINDOW, firsts[group] + widths[group])
-                best, target = -np.inf, group
-                for other in range(start, stop):
-                    places[other - start] = -np.inf
-                    if other == group or chosen[other] < 0:
-                        find_pull(other, group)
-                        places[other - start] = log_odds(other, component)
-                        best = max(best, places[other - start])
-                running = 0.0
-                for other in range(start, stop):
-                    if places[other - start] - best > _NEGLIGIBLE:
-                        weight = np.exp(places[other - start] - best)
-                        running += weight
-                        target = other if rng.random() * running < weight else target
-                if target != group:
-                    find_pull(target, group)
-                    log_odds(target, component)
-                    redraw(group, -1)
-                    redraw(target, component)
+            start = group - (group + shift) % _JUMP_WINDOW
+            start, stop = max(start, firsts[group]), min(start + _JUMP_WINDOW, firsts[group] + widths[group])
+            best, target = -np.inf, group
+            for other in range(start, stop):
+                places[other - start] = -np.inf
+                if other == group or chosen[other] < 0:
+                    find_pull(other, group)
+                    places[other - start] = log_odds(other, component)
+                    best = max(best, places[other - start])
+            running = 0.0
+            for other in range(start, stop):
+                if places[other - start] - best > _NEGLIGIBLE:
+                    weight = np.exp(places[other - start] - best)
+                    running += weight
+                    target = other if rng.random() * running < weight else target
+            if target != group:
+                find_pull(target, group)
+                log_odds(target, component)
+                redraw(group, -1)
+                redraw(target, component)
 
 
 @dataclass

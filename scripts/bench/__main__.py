@@ -2,7 +2,7 @@
 
 import sys
 
-from scripts.bench import association, external, gaudi, scoring
+from scripts.bench import association, by_format, external, gaudi, joint, scaling, scoring
 from scripts.bench.timing import FOLDER, HEADER
 
 BENCHMARKS = {
@@ -11,14 +11,22 @@ BENCHMARKS = {
         gaudi.design,
         gaudi.gaudi,
         association.gwas,
-        association.gwas_formats,
+        association.gwas_by_ancestry,
         association.clump,
         external.slaprs,
         external.tune,
         scoring.score,
-        scoring.score_formats,
         scoring.adjust,
         scoring.evaluate,
+        by_format.small_formats,
+        by_format.large_formats,
+        by_format.cold,
+        scaling.start_up,
+        scaling.scaling,
+        scaling.biobank,
+        joint.joint,
+        joint.joint_large,
+        joint.joint_thinning,
         gaudi.gaudi_large,
     )
 }

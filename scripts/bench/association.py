@@ -1,4 +1,4 @@
-from scripts.bench.inputs import SIZES, cohort, formats, has_bed, own_gwas, trait
+from scripts.bench.inputs import SIZES, cohort, converted, own_gwas, trait
 from scripts.bench.timing import plink, report, warm
 
 
@@ -25,16 +25,7 @@ def gwas() -> None:
         )
 
 
-def gwas_formats() -> None:
-    for form, (prefix, genotypes) in formats().items():
-        inputs = f"{genotypes} {trait(prefix)}"
-        report(
-            f"gwas linear, 8,000 x 150,000, {form}",
-            warm(f"gwas {inputs}"),
-            "plink2",
-            plink(f"{inputs} --glm hide-covar"),
-            enough=5,
-        )
+def gwas_by_ancestry() -> None:
     usual = cohort("usual")
     report("gwas --lanc, 8,000 x 150,000", warm(f"gwas --pfile {usual} --lanc {usual}.msp.tsv.gz {trait(usual)}"))
 
@@ -44,4 +35,6 @@ def clump() -> None:
         prefix, rule = cohort(name), "--clump-p1 1 --clump-p2 1 --clump-r2 0.1 --clump-kb 250"
         peer = plink(f"--bfile {prefix} --clump {own_gwas(prefix)} --clump-snp-field ID {rule}", "plink1.9")
         ours = warm(f"clump --pfile {prefix} --sumstats {own_gwas(prefix)} {rule}")
-        report(f"clump all variants, {size}", ours, "plink1.9", peer if has_bed(prefix) else None, "2x", enough=3)
+        report(
+            f"clump all variants, {size}", ours, "plink1.9", peer if converted(prefix, ".bed") else None, "2x", enough=3
+        )

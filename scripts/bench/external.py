@@ -5,16 +5,15 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from scripts.bench.inputs import cohort, has_bed, trait
+from scripts.bench.inputs import both_gwas, cohort, converted, trait
 from scripts.bench.timing import OUT, THREADS, Timing, report, rscript, timed, warm
 
 
 def slaprs() -> None:
     prefix = cohort("million")
-    gwas = " ".join(f"{name}={prefix}.Y1.{name}.gwas.tsv" for name in ("EUR", "AFR"))
-    words = f"slaprs-stack --pfile {prefix} --lanc {prefix}.msp.tsv.gz {trait(prefix)} --sumstats {gwas}"
+    words = f"slaprs-stack --pfile {prefix} --lanc {prefix}.msp.tsv.gz {trait(prefix)} {both_gwas(prefix)}"
     ours = warm(words)
-    report("slaprs-stack, 7,000 x 1 million, full grid", ours, target="180 s, 4 GB")
+    report("slaprs-stack, 10,000 x 1 million, full grid", ours, target="180 s, 4 GB")
     if peer := rscript("stack.R", "glmnet", OUT):
         timed(f"{sys.executable} {Path(__file__).parent / 'stack_columns.py'} {words} --out {OUT}")
         began, ended = (
@@ -36,5 +35,5 @@ def tune() -> None:
     prefix = cohort("usual")
     gwas = f"{prefix}.Y1.EUR.gwas.tsv"
     ours = warm(f"gps-tune --pfile {prefix} --keep {prefix}.train.ids {trait(prefix)} --sumstats {gwas}")
-    peer = rscript("bigsnpr.R", "bigsnpr", prefix, OUT, THREADS, gwas) if has_bed(prefix) else None
+    peer = rscript("bigsnpr.R", "bigsnpr", prefix, OUT, THREADS, gwas) if converted(prefix, ".bed") else None
     report("gps-tune, 6,000 x 150,000, 19 candidates", ours, "bigsnpr", peer, "2x", enough=4)

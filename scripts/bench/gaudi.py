@@ -5,8 +5,6 @@ from pathlib import Path
 from scripts.bench.inputs import cohort, own_gwas, trait
 from scripts.bench.timing import OUT, THREADS, Timing, admixprs, report, rscript, timed, warm
 
-_GAUDI_VARIANTS_PER_SECOND = 10
-
 
 def design() -> None:
     usual = cohort("usual")
@@ -14,15 +12,6 @@ def design() -> None:
     bare = timed(f"{sys.executable} {Path(__file__).parent / 'read_pgen.py'} {usual}.pgen")
     ours = warm(f"lanc-design --pfile {usual} {calls}")
     report("lanc-design, 8,000 x 150,000, PGEN", ours, "pgenlib reading alone", Timing(float(bare.output), 0), "0.67x")
-    limit = 150_000 / (100 * _GAUDI_VARIANTS_PER_SECOND)
-    report(
-        "lanc-design, 8,000 x 150,000, VCF.gz", warm(f"lanc-design --vcf {usual}.vcf.gz {calls}"), target=f"{limit:g} s"
-    )
-    report(
-        "--help",
-        min((timed(f"{sys.executable} -m admixprs gaudi-fit --help") for _ in range(5)), key=lambda t: t.seconds),
-        target="0.3 s",
-    )
 
 
 def _inputs(prefix: Path) -> str:

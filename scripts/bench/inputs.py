@@ -1,25 +1,34 @@
-"""The benchmarks' cohorts, simulated on first use. Together they take about 35 GB."""
+"""The benchmarks' cohorts, simulated on first use."""
 
+import multiprocessing
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from admixprs.formats.table_writer import write_table
 from scripts.bench.timing import FOLDER, admixprs, plink, timed
 
 _BARE = "--gwas 0 --formats pgen"
-_GWAS = "--causal 2000 --gwas EUR=20000 AFR=5000"
+_GWAS = "--causal 2000 --gwas EUR=20000 AFR=5000 --formats pgen"
+_FORMATS = {"small": (1700, 21_000), "large": (9000, 70_000)}
 _COHORTS = {
-    "usual": f"--people 8000 --variants 150000 {_GWAS} --seed 11",
-    "long": f"--people 8000 --variants 1500000 --traits 20 {_BARE} --panel 0 --seed 12",
-    "wide": f"--people 100000 --variants 100000 --traits 20 {_BARE} --panel 1250 --seed 13",
-    "missing": f"--people 8000 --variants 150000 --missing 0.02 {_BARE} --panel 0 --seed 14",
-    "dosage": f"--people 8000 --variants 150000 --dosages {_BARE} --panel 0 --seed 15",
+    "usual": f"--people 8000 --variants 150000 {_GWAS} --seed 31",
+    "long": f"--people 8000 --variants 1500000 --traits 20 {_BARE} --panel 0 --seed 32",
+    "wide": f"--people 80000 --variants 150000 --traits 20 {_BARE} --panel 1250 --seed 33",
+    "biobank": f"--people 200000 --variants 10000 --causal 9 {_BARE} --panel 0 --seed 34",
     "threeway": "--people 30000 --variants 30000 --ancestries AFR=0.3 AMR=0.3 EUR=0.4 --causal 3000 --dosages "
     f"--test-share 0 {_BARE} --panel 0 --seed 16",
-    "million": f"--people 7000 --variants 1000000 {_GWAS} --test-share 0 --formats pgen --panel 0 --seed 17",
+    "million": f"--people 10000 --variants 1000000 {_GWAS} --test-share 0 --panel 0 --seed 37",
+    "imputed": f"--people 500 --variants 10000000 --test-share 0 {_BARE} --panel 0 --seed 38",
+} | {
+    size + suffix: f"--people {people} --variants {variants} {_GWAS} --panel 600 --seed 39 {flags}"
+    for size, (people, variants) in _FORMATS.items()
+    for suffix, flags in (("", ""), (".dosage", "--dosages"))
 }
-SIZES = {"long": "8,000 x 1.5 million", "wide": "100,000 x 100,000"}
+SIZES = {"long": "8,000 x 1.5 million", "wide": "80,000 x 150,000"}
+FORMAT_SIZES = {name: f"{people:,} x {variants:,}" for name, (people, variants) in _FORMATS.items()}
 
 
 def cohort(name: str) -> Path:
@@ -40,10 +49,16 @@ def trait(prefix: Path, name: str = "Y1") -> str:
     return f"--pheno {prefix}.pheno --pheno-name {name} --covar {prefix}.covar10"
 
 
-def has_bed(prefix: Path) -> bool:
-    if not Path(f"{prefix}.bed").exists() and (command := plink(f"--pfile {prefix} --make-bed", out=prefix)):
+def both_gwas(prefix: Path) -> str:
+    return "--sumstats " + " ".join(f"{name}={prefix}.Y1.{name}.gwas.tsv" for name in ("EUR", "AFR"))
+
+
+def converted(prefix: Path, suffix: str) -> bool:
+    """Whether plink2 is there to make that file."""
+    flags = {".bed": "--make-bed", ".vcf.gz": "--export vcf bgz", ".bcf": "--export bcf"}[suffix]
+    if not Path(f"{prefix}{suffix}").exists() and (command := plink(f"--pfile {prefix} {flags}", out=prefix)):
         timed(command)
-    return Path(f"{prefix}.bed").exists()
+    return Path(f"{prefix}{suffix}").exists()
 
 
 def own_gwas(prefix: Path) -> Path:
@@ -52,9 +67,37 @@ def own_gwas(prefix: Path) -> Path:
     return path
 
 
-def formats() -> dict[str, tuple[Path, str]]:
-    """Cohorts of 8,000 by 150,000 in the other forms that users bring."""
-    usual, missing, dosage = map(cohort, ("usual", "missing", "dosage"))
-    found = {"PGEN": (usual, f"--pfile {usual}"), "2% missing": (missing, f"--pfile {missing}")}
-    found |= {"dosages": (dosage, f"--pfile {dosage}"), "VCF.gz": (usual, f"--vcf {usual}.vcf.gz")}
-    return found | ({"BED": (usual, f"--bfile {usual}")} if has_bed(usual) else {})
+def formats(size: str) -> dict[str, tuple[Path, str]]:
+    """One cohort in each form that users bring: its prefix, and our flag for it."""
+    prefix, dosage = cohort(size), cohort(f"{size}.dosage")
+    found = {"PGEN": (prefix, f"--pfile {prefix}"), "PGEN dosages": (dosage, f"--pfile {dosage}")}
+    others = {"BED": (".bed", "--bfile"), "VCF.gz": (".vcf.gz", "--vcf"), "BCF": (".bcf", "--vcf")}
+    for form, (suffix, flag) in others.items():
+        if converted(prefix, suffix):
+            found[form] = prefix, f"{flag} {prefix}{suffix * (flag == '--vcf')}"
+    return found
+
+
+def apart(work: Callable[..., None], *arguments: object) -> None:
+    """In a process of its own, since a command's peak memory starts from that of its parent."""
+    process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
+    process.start()
+    process.join()
+
+
+def _write_weights(prefix: Path, names: list[str], path: Path) -> None:
+    sites, rng = pd.read_csv(f"{prefix}.pvar", sep="\t"), np.random.default_rng(0)
+    columns = {"ID": sites.ID, "A1": sites.ALT, "A2": sites.REF, "CHR": sites["#CHROM"], "POS": sites.POS}
+    write_table(path, columns | {name: rng.normal(0, 0.01, len(sites)) for name in names}, digits=4)
+
+
+def weights(prefix: Path, count: int = 1, by_ancestry: bool = False) -> Path:
+    """Random weights on every variant."""
+    names = ["effect_weight_AFR", "effect_weight_EUR"] if by_ancestry else [f"s{number}" for number in range(count)]
+    if not (path := Path(f"{prefix}.{names[-1]}.txt")).exists():
+        apart(_write_weights, prefix, names, path)
+    return path
+
+
+def plink_score(path: Path, count: int = 1) -> str:
+    return f"--score {path} 1 2 header-read cols=scoresums --score-col-nums 6{f'-{5 + count}' * (count > 1)}"

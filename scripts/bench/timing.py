@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -15,7 +16,7 @@ from pathlib import Path
 THREADS = 2
 FOLDER = Path(os.environ.get("ADMIXPRS_BENCH_DIR", "bench_output")).absolute()
 OUT = FOLDER / "out"
-HEADER = "| Work | admixprs | Memory | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|---|"
+HEADER = "| Work | admixprs | MiB used, expected | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|---|"
 
 
 @dataclass
@@ -24,6 +25,11 @@ class Timing:
     gigabytes: float
     stopped: bool = False
     output: str = ""
+
+    def memory_cells(self) -> str:
+        """In MiB: the peak, and what the command expected before it began."""
+        expected = re.search(r"Expected to need up to (\d+) MiB", self.output)
+        return f"{1024 * self.gigabytes:,.0f}" + (f", {int(expected[1]):,}" if expected else "")
 
 
 def timed(command: str, patience: float = 7200) -> Timing:
@@ -86,7 +92,7 @@ def report(
         cells = [f"{over}{theirs.seconds:.1f} s", f"{over}{theirs.seconds / ours.seconds:.1f}x"]
     print(
         "|",
-        " | ".join([work, f"{ours.seconds:.2f} s", f"{ours.gigabytes:.2f} GB", name, *cells, target]),
+        " | ".join([work, f"{ours.seconds:.2f} s", ours.memory_cells(), name, *cells, target]),
         "|",
         flush=True,
     )

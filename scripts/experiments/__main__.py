@@ -4,17 +4,25 @@ import logging
 import sys
 
 from scripts.bench.timing import FOLDER as PEER_FOLDER
-from scripts.experiments import coverage, external, honesty
-from scripts.experiments.common import FOLDER
+from scripts.experiments import comparison, coverage, external, gaudi_paper, honesty
+from scripts.experiments.common import FOLDER, OUT
 
 EXPERIMENTS = {
     function.__name__: function
-    for function in (honesty.leakage, honesty.overlap, external.slaprs_paper, external.bigsnpr, coverage.coverage)
+    for function in (
+        honesty.leakage,
+        honesty.overlap,
+        external.slaprs_paper,
+        external.bigsnpr,
+        coverage.coverage,
+        gaudi_paper.gaudi_paper,
+        comparison.comparison,
+    )
 }
 
 if unknown := set(sys.argv[1:]) - set(EXPERIMENTS):
     sys.exit(f"No experiment is called {', '.join(unknown)}. Choose from {', '.join(EXPERIMENTS)}.")
-for folder in (FOLDER, PEER_FOLDER):
+for folder in (FOLDER, OUT, PEER_FOLDER):
     folder.mkdir(parents=True, exist_ok=True)
 logging.getLogger("admixprs").addHandler(logging.NullHandler())
 for name in sys.argv[1:] or EXPERIMENTS:

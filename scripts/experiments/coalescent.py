@@ -1,5 +1,6 @@
 """Founders from a coalescent simulation of Gutenkunst and colleagues' (2009) out-of-Africa history."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,33 @@ from admixprs.formats import bgzf
 from admixprs.simulate.writers import vcf_header, vcf_records
 
 POPULATIONS, _PEOPLE = ("YRI", "CEU", "CHB"), 250
-_CHROMOSOMES, _PIECES, _PIECE_BP, _VARIANTS_PER_PIECE = 22, 50, 500_000, 55
+
+
+@dataclass
+class Layout:
+    """Pieces are simulated apart, since mosaics keep no longer LD."""
+
+    name: str
+    chromosomes: int
+    pieces: int  # of each chromosome
+    piece_bp: int
+    spacing: int
+    variants: int  # of each piece
+    maf: float
+    mutation_rate: float = 2.35e-8
+
+
+# Only a few of its variants are kept, so a low mutation rate saves time.
+GENOME = Layout(
+    "coalescent",
+    chromosomes=22,
+    pieces=50,
+    piece_bp=500_000,
+    spacing=500_000,
+    variants=55,
+    maf=0.02,
+    mutation_rate=3e-9,
+)
 
 
 def _history():
@@ -29,29 +56,28 @@ def _history():
     return history
 
 
-def write_founders(prefix: Path) -> None:
-    """550 Mb with 60,500 SNPs of frequency over 2%. Pieces are independent, since mosaics keep no longer LD."""
+def write_founders(prefix: Path, layout: Layout) -> None:
     import msprime
 
     rng, ids = np.random.default_rng(0), [f"{name}{number}" for name in POPULATIONS for number in range(_PEOPLE)]
     pieces = msprime.sim_ancestry(
         dict.fromkeys(POPULATIONS, _PEOPLE),
         demography=_history(),
-        sequence_length=_PIECE_BP,
+        sequence_length=layout.piece_bp,
         recombination_rate=1e-8,
-        num_replicates=_CHROMOSOMES * _PIECES,
+        num_replicates=layout.chromosomes * layout.pieces,
         random_seed=1,
     )
     with Path(f"{prefix}.vcf.gz").open("wb") as file:
-        file.write(vcf_header(pd.DataFrame({"chrom": range(1, _CHROMOSOMES + 1)}), pd.Series(ids), False))
+        file.write(vcf_header(pd.DataFrame({"chrom": range(1, layout.chromosomes + 1)}), pd.Series(ids), False))
         for number, trees in enumerate(pieces):
-            trees = msprime.sim_mutations(trees, 3e-9, model="binary", random_seed=number + 1)
+            trees = msprime.sim_mutations(trees, layout.mutation_rate, model="binary", random_seed=number + 1)
             calls = trees.genotype_matrix()
-            common = np.flatnonzero(np.abs(calls.mean(axis=1) - 0.5) < 0.48)
-            rows = np.sort(rng.choice(common, min(_VARIANTS_PER_PIECE, len(common)), replace=False))
+            common = np.flatnonzero(np.abs(calls.mean(axis=1) - 0.5) < 0.5 - layout.maf)
+            rows = np.sort(rng.choice(common, min(layout.variants, len(common)), replace=False))
             chrom, pos = (
-                number // _PIECES + 1,
-                number % _PIECES * _PIECE_BP + trees.sites_position[rows].astype(int) + 1,
+                number // layout.pieces + 1,
+                number % layout.pieces * layout.spacing + trees.sites_position[rows].astype(int) + 1,
             )
             sites = {"chrom": chrom, "pos": pos, "id": [f"{chrom}:{own}" for own in pos], "ref": "A", "alt": "G"}
             file.write(vcf_records(pd.DataFrame(sites), calls[rows], False))

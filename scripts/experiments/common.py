@@ -10,7 +10,7 @@ import pandas as pd
 
 from admixprs.cli.main import dispatch
 from admixprs.options.declare import flag_of
-from scripts.experiments.coalescent import write_founders
+from scripts.experiments.coalescent import GENOME, Layout, write_founders
 
 FOLDER = Path(os.environ.get("ADMIXPRS_EXPERIMENT_DIR", "experiment_output")).absolute()
 OUT = FOLDER / f"out{os.getpid()}"
@@ -39,9 +39,9 @@ def hapmap_founders(chromosomes: Sequence[int] = (20, 21, 22)) -> dict[str, str]
     }
 
 
-def coalescent_founders() -> dict[str, str]:
-    if not Path(f"{(prefix := FOLDER / 'coalescent')}.tsv").exists():
-        write_founders(prefix)
+def coalescent_founders(layout: Layout = GENOME) -> dict[str, str]:
+    if not Path(f"{(prefix := FOLDER / layout.name)}.tsv").exists():
+        write_founders(prefix, layout)
     return {"ref_vcf": f"{prefix}.vcf.gz", "ref_labels": f"{prefix}.tsv"}
 
 

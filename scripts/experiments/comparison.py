@@ -1,11 +1,13 @@
 """joint-fit beside every other method. Each result is kept, so a stopped run resumes and several can share the work."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from admixprs.cohort.phenotypes import residuals
 from admixprs.commands.population_inputs import load_inputs
@@ -113,3 +115,43 @@ def measure(setting: str, source: str, case: Case, stage: str) -> None:
         if len((scores := STAGES[stage](case)).columns):
             r2 = _accuracy(case, scores).fillna(0).rename("r2").rename_axis("method").reset_index()
             r2.assign(setting=setting, source=source, trait=case.trait).to_csv(path, sep="\t", index=False)
+
+
+def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
+    """Of the means, with a 95% interval from the paired differences."""
+    ratio = ours.mean() / theirs.mean()
+    margin = stats.t.ppf(0.975, max(len(ours) - 1, 1)) * (ours - ratio * theirs).sem() / theirs.mean()
+    return f"{ratio:.2f} ({ratio - margin:.2f} to {ratio + margin:.2f})"
+
+
+def _against_best(table: pd.DataFrame, methods: list[str]) -> list[str]:
+    """On the traits that all of `methods` were run on."""
+    own = table.reindex(columns=["joint", *methods]).dropna()
+    if own.empty:
+        return ["0", "", ""]
+    best = own[methods].mean().idxmax()
+    return [str(len(own)), best, _ratio(own.joint, own[best])]
+
+
+def print_tables() -> None:
+    results = pd.concat(map(read, (FOLDER / f"results{SEED}").glob("*.tsv")))
+    table = results.pivot(index=["setting", "source", "trait"], columns="method", values="r2").dropna(subset="joint")
+    settings = list(dict.fromkeys(setting for setting, *_ in (*kind_settings(), *unkind_settings())))
+    for methods in (PAPERS, PEERS):
+        print("\n| Setting | joint |", " | ".join([*methods, "Traits", "Best", "Ratio", *SOURCES]), "|")
+        for setting in filter(table.index.levels[0].__contains__, settings):
+            own = table.loc[setting].reindex(columns=["joint", *methods]).dropna()
+            by_source = own.groupby("source").mean().reindex(list(SOURCES))
+            cells = [f"{mean:.3f}" for mean in own.mean()] + _against_best(own, methods)
+            cells += [f"{ratio:.2f}" for ratio in by_source.joint / by_source[methods].max(axis=1)]
+            print("|", " | ".join([setting, *cells]), "|")
+    for causal in ("100 ", "2000 "):
+        pooled = table[table.index.get_level_values("setting").str.startswith(causal)]
+        print(f"{causal}causal:", *_against_best(pooled, PAPERS), ";", *_against_best(pooled, PEERS))
+
+
+def comparison() -> None:
+    for setting, source, cases in (*kind_settings(), *unkind_settings()):
+        for case, stage in itertools.product(cases, STAGES):
+            measure(setting, source, case, stage)
+    print_tables()

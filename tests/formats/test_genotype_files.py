@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from admixprs.cohort.assembly import open_genotypes
 from admixprs.errors import InputError
-from admixprs.formats import bgzf, vcf
+from admixprs.formats import bcf, bgzf, record_file, vcf
 from admixprs.formats.packed_haplotypes import _unpack, pack, record_sizes
 from admixprs.options.shared import GenotypeOptions
 from tests.helpers import edit_vcf, lines_of, peer, plain_haplotypes, vcf_lines, write, write_vcf
@@ -27,7 +27,8 @@ def real_vcf(data):
 
 @pytest.mark.parametrize("form", ["bgzip", "text", "gzip", "crlf", "bcf", "pgen", "zst"])
 def test_every_format_gives_htslibs_haplotypes(real_vcf, form, monkeypatch):
-    monkeypatch.setattr(vcf, "_SCAN_BYTES", 100_003)
+    for module in (vcf, bcf, record_file):
+        monkeypatch.setattr(module, "PIECE_BYTES", 10_007)
     text = gzip.decompress(real_vcf.read_bytes())
     options = {"vcf": "g"}
     if form == "bcf":

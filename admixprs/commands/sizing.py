@@ -1,0 +1,101 @@
+"""The memory that a run will need, from the sizes of its inputs and before any is loaded.
+
+The factors are bytes, fitted to measured peaks with a margin. `make bench ONLY=scaling` sets the two side by side.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from admixprs.formats.chromosomes import AUTOSOMES, parse_chromosomes
+from admixprs.formats.extents import Extent, design_extent, genotype_extent, table_extent
+from admixprs.options.ancestry_adjust import AncestryAdjustOptions
+from admixprs.options.clump import ClumpCommandOptions
+from admixprs.options.evaluate import EvaluateOptions
+from admixprs.options.gps_score import GpsScoreOptions
+from admixprs.options.gwas import GwasOptions
+from admixprs.options.joint_fit import JointFitOptions
+from admixprs.options.shared import ClumpOptions, FitOptions, RunOptions
+from admixprs.options.simulate import SimulateOptions
+from admixprs.runtime.resources import MIB, limits
+
+_BASE = 420 * MIB  # Python, the libraries, and compiling on a first run
+_THREAD, _THREAD_PER_PERSON = 70 * MIB, 300
+_VARIANT, _PERSON, _PERSON_PER_FILE = 150, 300, 80
+_ROW_KEPT, _ROW_WHILE_MATCHED = 60, 270  # of summary statistics and weights
+_TRACTS_PER_PERSON = 9000  # about 200 switches of ancestry, and a copy while people are chosen
+_CLUMPING_BUFFER = 200 * MIB
+_JOINT_VARIANT, _JOINT_VARIANT_PER_THREAD, _JOINT_PAIR, _GENOME_MB = 1300, 300, 5, 2900
+_PCA_VARIANTS, _PCA_PEOPLE = 30_000, 5000
+
+
+def _paths(options: RunOptions, *names: str) -> list[str]:
+    """The files of those flags that the command has, without any NAME= in front."""
+    given: list[Any] = [getattr(options, name, None) or [] for name in names]
+    words = [word for value in given for word in ([value] if isinstance(value, str) else value)]
+    return [word if os.path.exists(word) else word.rpartition("=")[2] for word in words]
+
+
+def _genotypes(patterns: Iterable[tuple[str, str]], chromosomes: Collection[int] = ()) -> list[Extent]:
+    return [genotype_extent(pattern, suffix, chromosomes) for pattern, suffix in patterns]
+
+
+def _listed(files: list[Extent]) -> float:
+    """Tables of variants and people. Batches list their variants each, and are then joined."""
+    per_variant = _VARIANT * (1 if len(files) < 2 else 2.5)
+    return sum(
+        per_variant * one.rows + 2 * one.text_bytes + (_PERSON + _PERSON_PER_FILE * one.files) * one.people
+        for one in files
+    )
+
+
+def _tables(options: RunOptions, variants: float) -> float:
+    by_variant = [table_extent(path) for path in _paths(options, "sumstats", "weights", "read_freq")]
+    weights = [table_extent(path) for path in _paths(options, "weights")]
+    others = _paths(options, "pheno", "covar", "scores", "pcs", "ref_scores", "ref_pcs", "labs", "extract", "exclude")
+    return (
+        sum(_ROW_KEPT * (one.rows + variants) for one in by_variant)
+        + max((_ROW_WHILE_MATCHED * one.rows + one.text_bytes / 2 for one in by_variant), default=0)
+        + sum(one.text_bytes / 4 for one in weights)
+        + sum(3 * one.text_bytes + 200 * one.rows for one in map(table_extent, dict.fromkeys(others)))
+        + sum(6 * os.path.getsize(path) for path in _paths(options, "apply") if os.path.isfile(path))
+    )
+
+
+def _own_work(options: RunOptions, people: float, variants: float, panel: list[Extent], share: float) -> float:
+    """What only this command holds. The matrices of the fits are checked again once their size is known."""
+    if isinstance(options, JointFitOptions):
+        used = min(variants, options.max_variants)
+        per_megabase = min(max(used / (_GENOME_MB * share), 100), 2000)
+        per_thread = _JOINT_VARIANT_PER_THREAD * used + 10_000 * people + 40_000 * min(people, 5000)
+        return (_JOINT_VARIANT + _JOINT_PAIR * per_megabase) * used + limits.threads * per_thread + 100 * variants
+    if isinstance(options, ClumpOptions):
+        per_variant = 300 if isinstance(options, FitOptions) else 150 if isinstance(options, ClumpCommandOptions) else 0
+        return per_variant * variants + min(limits.threads * _CLUMPING_BUFFER, 3 * people * variants)
+    if isinstance(options, AncestryAdjustOptions) and not options.apply:
+        reference = min(sum(one.people for one in panel) or people, _PCA_PEOPLE)
+        return 8 * min(variants, _PCA_VARIANTS) * reference + 20 * reference**2 + 1000 * people + 300 * variants
+    if isinstance(options, GwasOptions):
+        return limits.threads * (30 * MIB + 130 * MIB * bool(options.lanc)) + 40 * variants * options.plot
+    if isinstance(options, EvaluateOptions):
+        return 100 * MIB
+    if isinstance(options, SimulateOptions):
+        return 1500 * options.variants + (3000 + 2000 * limits.threads + 100 * options.traits) * options.people
+    return 0
+
+
+def needed_bytes(options: RunOptions) -> int:
+    chromosomes = parse_chromosomes(getattr(options, "chr", []))
+    cohort = _genotypes(getattr(options, "genotype_paths", []), chromosomes)
+    cohort += map(design_extent, _paths(options, "design"))
+    panel, calls = _genotypes(getattr(options, "panel_paths", [])), _paths(options, "lanc", "design")
+    people, variants = sum(one.people for one in cohort), max((one.rows for one in cohort), default=0)
+    if designs := [one for one in cohort if not one.text_bytes]:  # their parts hold the same people
+        people, variants = max(one.people for one in designs), sum(one.rows for one in designs)
+    share = len(chromosomes & AUTOSOMES) / len(AUTOSOMES) or 1
+    # gps-score reads the calls of its own chromosomes only, where each has a file.
+    is_split = isinstance(options, GpsScoreOptions) and all("{chr}" in path for path in calls)
+    tracts = _TRACTS_PER_PERSON * people * (min(2 * share, 1) if is_split else 1) * bool(calls)
+    streams = limits.threads * min(_THREAD + _THREAD_PER_PERSON * people, 20 * people * variants)
+    work = _own_work(options, people, variants, panel, share)
+    return int(_BASE + _listed(cohort) + _listed(panel) + _tables(options, variants) + tracts + streams + work)

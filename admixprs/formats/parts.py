@@ -1,0 +1,88 @@
+"""What an array task's sidecar says about its place in the whole."""
+
+import glob
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import deflate
+
+from admixprs.errors import InputError
+from admixprs.formats.streams import input_path
+
+_WHOLE_BYTES, _SAMPLES, _SAMPLE_BYTES = 1 << 25, 16, 1 << 16
+
+
+def fingerprint(path: Path) -> str:
+    """The size and a checksum: of a small file whole, of a large one in places. A copy has the same."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if size <= _WHOLE_BYTES:
+            return f"{size}:{deflate.crc32(file.read()):x}"
+        starts = ((size - _SAMPLE_BYTES) * place // _SAMPLES for place in range(_SAMPLES + 1))
+        return f"{size}:{deflate.crc32(b''.join(os.pread(file.fileno(), _SAMPLE_BYTES, at) for at in starts)):x}"
+
+
+@dataclass
+class Part:
+    prefix: str
+    sidecars: dict[str, dict[str, Any]]  # by the suffix of each main output
+
+    def __post_init__(self) -> None:
+        self.facts = next(iter(self.sidecars.values()))
+        self.command, self.options, record = self.facts["command"], self.facts["options"], self.facts["part"]
+        self.chromosomes, self.available = set(record["chromosomes"]), set(record["available"])
+        self.shard, self.shards = record["shard"]
+        self.inputs, self.outputs, self.folder = record["inputs"], record["outputs"], Path(record["folder"])
+
+    def path(self, suffix: str) -> Path:
+        path = input_path(self.prefix + suffix)
+        if fingerprint(path) != self.outputs[suffix]:
+            raise InputError(f"{path} is truncated or was changed after its run. Run that part again.")
+        return path
+
+
+def _sidecar(path: str) -> dict[str, Any]:
+    try:
+        facts = json.loads(Path(path).read_text())
+    except ValueError:
+        raise InputError(f"{path} is truncated or damaged. Run that part again.") from None
+    return facts if isinstance(facts, dict) else {}
+
+
+def parts_named(word: str) -> list[Part]:
+    """The finished parts that have `word` as their prefix or as one of their files."""
+    pattern = glob.escape(word).replace("{chr}", "*").replace("{shard}", "[0-9]*")
+    found: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
+    for path in sorted({*glob.glob(f"{pattern}.json"), *glob.glob(f"{pattern}.*.json")}):
+        if "part" in (facts := _sidecar(path)):
+            prefix = path.removesuffix(f"{facts['part']['suffix']}.json")
+            if "{" in word or word in (prefix, path.removesuffix(".json")):
+                found.setdefault((prefix, facts["command"]), {})
+    return [_whole_part(prefix, command) for prefix, command in found]
+
+
+def _whole_part(prefix: str, command: str) -> Part:
+    """With every main output of the latest run, so that one phenotype's file stands for all."""
+    paths = sorted(glob.glob(f"{glob.escape(prefix)}.*.json"), key=os.path.getmtime, reverse=True)
+    own = {
+        facts["part"]["suffix"]: facts
+        for path in paths
+        if "part" in (facts := _sidecar(path))
+        and (facts["command"], path) == (command, f"{prefix}{facts['part']['suffix']}.json")
+    }
+    mains = next(iter(own.values()))["part"]["mains"]
+    if absent := [suffix for suffix in mains if suffix not in own]:
+        raise InputError(f"{prefix}{absent[0]} did not finish: it has no .json beside it. Run that part again.")
+    return Part(prefix, {suffix: own[suffix] for suffix in mains})
+
+
+def find_parts(words: Sequence[str]) -> tuple[list[Part], list[str]]:
+    """Also the words that name no finished part."""
+    found = {word: parts_named(word) for word in words}
+    parts = list({(os.path.realpath(one.prefix), one.command): one for own in found.values() for one in own}.values())
+    prefixes = tuple(f"{part.prefix}." for part in parts)
+    return parts, [word for word, own in found.items() if not own and not word.startswith(prefixes)]

@@ -1,0 +1,22 @@
+from scripts.bench.inputs import both_gwas, cohort, trait
+from scripts.bench.timing import admixprs, report
+
+
+def _fit(name: str, more: str = "") -> str:
+    prefix = cohort(name)
+    return f"joint-fit --pfile {prefix} --lanc {prefix}.msp.tsv.gz --keep {prefix}.train.ids {trait(prefix)} {more}"
+
+
+def joint() -> None:
+    words = _fit("usual", both_gwas(cohort("usual")))
+    admixprs(f"{words} --chr 21")
+    report("joint-fit, 6,000 x 150,000, two GWAS", admixprs(words), target="120 s")
+
+
+def joint_large() -> None:
+    words = _fit("million", both_gwas(cohort("million")))
+    report("joint-fit, 10,000 x 1 million, two GWAS", admixprs(words), target="1,200 s, 8 GB")
+
+
+def joint_thinning() -> None:
+    report("joint-fit, 500 x 10 million, no GWAS, --effort 0.2", admixprs(_fit("imputed", "--effort 0.2")))

@@ -1,0 +1,34 @@
+"""Files that released versions wrote, with what they gave. Never remake them: add a folder for a new format."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from admixprs.cohort.designs import open_designs
+from admixprs.options.shared import CohortOptions
+from tests.helpers import plain_haplotypes, plain_msp_ancestry, read, run
+
+STORED = Path(__file__).parent / "format1"
+COHORT = f"--vcf {STORED}/cohort.vcf.gz --lanc {STORED}/cohort.msp.tsv"
+
+
+def test_models():
+    run("gps-score", COHORT, "--weights", *(STORED / f"{name}.model" for name in ("gaudi", "slaprs", "joint", "mix")))
+    pd.testing.assert_frame_equal(read("admixprs.sscore"), read(STORED / "expected.sscore"), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["plain", "local"])
+def test_adjustments(name):
+    run("ancestry-adjust", COHORT, f"--apply {STORED}/{name}.adjust")
+    pd.testing.assert_frame_equal(read("admixprs.adjusted.tsv"), read(STORED / f"{name}.adjusted.tsv"), atol=1e-3)
+
+
+def test_design():
+    genotypes, ancestry, _ = open_designs(CohortOptions(design=STORED / "cohort.design"))
+    people, sites, haplotypes = plain_haplotypes(STORED / "cohort.vcf.gz")
+    assert (list(genotypes.people.iid), list(genotypes.variants["id"])) == (people, list(sites["id"]))
+    np.testing.assert_array_equal(genotypes.haplotypes(slice(None)), np.nan_to_num(haplotypes, nan=-9))
+    codes = np.vstack([ancestry.at(genotypes, span) for span in genotypes.chromosome_spans()])
+    assert (np.array(ancestry.names)[codes] == plain_msp_ancestry(STORED / "cohort.msp.tsv", people, sites)).all()
