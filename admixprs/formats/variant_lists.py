@@ -1,13 +1,12 @@
 """The files of --extract and --exclude: variant IDs, or intervals."""
 
-import re
-
 import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import chromosome_code
+from admixprs.formats.chromosomes import chromosome_codes
 from admixprs.formats.streams import TextFile
+from admixprs.formats.tables import open_table
 
 
 def read_variant_ids(path: str) -> list[str]:
@@ -19,13 +18,10 @@ def read_variant_ids(path: str) -> list[str]:
 
 def read_intervals(path: str, first_is_zero: bool) -> Array:
     """Rows of chromosome, first and last position, counted from 1."""
-    intervals = []
-    with TextFile(path).lines() as lines:
-        for number, line in enumerate(lines, 1):
-            if found := re.match(r"\s*(\S+?)[\s,;]+(\d{1,10})[\s,;]+(\d{1,10})(?![\w.])", line.replace('"', "")):
-                intervals.append((chromosome_code(found[1]), int(found[2]) + first_is_zero, int(found[3])))
-            elif intervals and line.strip(" \t,;\n") and not line.startswith("#"):
-                raise InputError(f"{path}, line {number}: expected a chromosome, a start and an end.")
-    if not intervals:
-        raise InputError(f"{path} has no line with a chromosome, a start and an end.")
-    return np.array(intervals, np.int64)
+    expected = "lines with a chromosome, a start and an end"
+    table = open_table(path, lambda names: False, expected, lambda row: len(row) > 2 and row[2][:1].isdigit())
+    rows = table.read(table.columns[:1], table.columns[1:3])
+    ends = rows.iloc[:, 1:].to_numpy()
+    if not ((ends >= 0) & (ends < 1 << 32) & (ends == ends.round())).all():
+        raise InputError(f"{path} has a start or an end that is missing, or is not a whole number of base pairs.")
+    return np.column_stack([chromosome_codes(rows.iloc[:, 0]), ends + np.array([first_is_zero, 0])]).astype(np.int64)

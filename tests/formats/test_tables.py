@@ -12,6 +12,7 @@ from admixprs.errors import InputError
 from admixprs.formats.numbers import parse_log10, parse_numbers
 from admixprs.formats.person_tables import open_person_table, read_id_list
 from admixprs.formats.table_writer import number_text, write_table
+from admixprs.formats.variant_lists import read_intervals
 from tests.helpers import write
 
 CLEAN = "IID\tage\tbmi\n007\t41\t22.5\nNA\t52\tNA\na.b_c\t63\t-0.125\n"
@@ -106,3 +107,9 @@ def test_written_text_reads_back():
     names = ['"quoted', "tab\tinside", "<b>&"]
     write_table(Path("t"), {"IID": names, "x": [1.5, np.nan, 2.0]})
     assert list(open_person_table("t").read()[0].iid) == names
+
+
+@pytest.mark.parametrize("text", ["chr1\t100\t3e+06\tgene\n", 'Regions\r\nchr;from;to\r\n"1";100,0;3000000\r\n;;\r\n'])
+def test_intervals_as_r_and_spreadsheets_write_them(text):
+    Path("t").write_text(text)
+    assert read_intervals("t", first_is_zero=True).tolist() == [[1, 101, 3_000_000]]
