@@ -8,6 +8,7 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.errors import InputError
+from admixprs.formats.regions import APOL1_CHROMOSOME
 from admixprs.runtime.journal import journal
 
 # Name: rsIDs, position by build, REF, risk allele.
@@ -39,7 +40,7 @@ def _g2_allele(ref: str, alt: str, offset: int | None) -> str | None:
 def find_sites(variants: pd.DataFrame, build: str | None) -> dict[str, list[tuple[int, bool, str | None]]]:
     """For each site, its records: the row, whether the risk allele is REF, and the build that its position shows."""
     ids = [name for names, *_ in _SNPS.values() for name in names] + _G2_IDS
-    rows = np.flatnonzero(variants.chrom == 22)
+    rows = np.flatnonzero(variants.chrom == APOL1_CHROMOSOME)
     near = variants.iloc[rows].set_axis(rows)
     near = near[near["id"].isin(ids) | np.any([abs(near.pos - start) < 500 for start in _G2_START.values()], axis=0)]
     sites: dict[str, list[tuple[int, bool, str | None]]] = {name: [] for name in [*_SNPS, "G2"]}

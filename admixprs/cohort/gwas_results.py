@@ -37,10 +37,10 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, 
     shared = np.intersect1d(table.chrom.unique(), np.unique(genotypes.chrom))
     possible = min(np.isin(table.chrom, shared).sum(), np.isin(genotypes.chrom, shared).sum())
     if match.matched.sum() <= _MIN_MATCHED * possible:
-        problem = f"Only {match.matched.sum():,} variants of {sumstats.source} match the genotypes."
+        problem = f"Only {match.matched.sum():,} variants of {sumstats.source} match the genotypes"
         if possible:
-            raise InputError(f"{problem} {match.likely_cause()}")
-        journal.nothing_left(f"{problem} {'They share no chromosome.' if table.pos.any() else match.likely_cause()}")
+            raise InputError(f"{problem}. {match.likely_cause()}")
+        journal.nothing_left(problem, "They share no chromosome." if table.pos.any() else match.likely_cause())
     poor = match.matched & np.array(table["info"] < min_info)
     rows = np.flatnonzero(match.matched & ~poor)
     repeats = np.bincount(match.variants[rows], minlength=len(genotypes.pos))[match.variants[rows]] > 1

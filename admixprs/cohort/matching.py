@@ -48,7 +48,13 @@ class Match:
     status: Array
     flipped: Array
     joined_by: str
-    needs_more_votes: bool = False  # other chromosomes' SNPs could change how ambiguous variants are matched
+    # SNPs on the other strand, SNPs that can tell, and whether any variant's match rests on them.
+    strand_votes: tuple[int, int, bool] = (0, 0, False)
+
+    @property
+    def needs_more_votes(self) -> bool:
+        flipped, count, matters = self.strand_votes
+        return matters and (count < _AMPLE_EVIDENCE or strand_of(flipped, count) is None)
 
     @property
     def matched(self) -> Array:
@@ -67,6 +73,7 @@ class Match:
             f"{self.flipped[rows].sum():,} on the other strand)"
         )
         journal.count(step, "variants", counts[0], dict(zip(REASONS[1:], counts[1:], strict=True)))
+        journal.steps[-1] |= {"source": source, "strand_votes": self.strand_votes}
 
     def likely_cause(self, rows: Array | slice = slice(None)) -> str:
         """Why so few matched, as a sentence with the remedy."""
@@ -168,10 +175,15 @@ def _best_pairs(
     return found[name], name
 
 
-def _unanimous(votes: Array) -> bool | None:
-    if len(votes) >= _MIN_EVIDENCE and max(share := votes.mean(), 1 - share) >= _UNANIMOUS:
-        return bool(share > 0.5)
+def strand_of(flipped: int, count: int) -> bool | None:
+    """Whether all are flipped; None where they are too few, or disagree."""
+    if count >= _MIN_EVIDENCE and max(flipped, count - flipped) / count >= _UNANIMOUS:
+        return bool(2 * flipped > count)
     return None
+
+
+def _unanimous(votes: Array) -> bool | None:
+    return strand_of(int(votes.sum()), len(votes))
 
 
 def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOptions) -> Match:
@@ -194,7 +206,8 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOp
     rejected = palindromic & ((options.ambiguous == "drop") | ~(strand_known | same_ref))
     status[rows[rejected]] = Status.STRAND_UNKNOWN
     # A lone allele that fits only when complemented may as well be a third allele.
-    rejected |= pairs.flipped & (codes.second[rows] == UNSTATED) & (not all_flipped)
+    is_lone_flip = pairs.flipped & (codes.second[rows] == UNSTATED)
+    rejected |= is_lone_flip & (not all_flipped)
 
     indel = (target.growth[found] != 0) & (codes.growth[rows] != 0)
     if indel.any():
@@ -205,8 +218,8 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOp
     chosen, several = _one_per_row(pairs, np.flatnonzero(~rejected), table["id"], variants)
     status[rows[several]], status[rows[chosen]] = Status.SEVERAL_CANDIDATES, Status.MATCHED
     match = Match(np.full(len(table), -1), np.zeros(len(table), bool), status, np.zeros(len(table), bool), joined_by)
-    is_settled = options.ambiguous or (all_flipped is not None and informative.sum() >= _AMPLE_EVIDENCE)
-    match.needs_more_votes = not is_settled and bool(((palindromic | indel | pairs.flipped) & ~same_ref).any())
+    matters = bool(((palindromic | indel | is_lone_flip) & ~same_ref).any())
+    match.strand_votes = int(pairs.flipped[informative].sum()), int(informative.sum()), matters
     match.variants[rows[chosen]] = found[chosen]
     match.effect_is_ref[rows[chosen]], match.flipped[rows[chosen]] = (
         pairs.effect_is_ref[chosen],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def _numbers(text: pd.Series, source: str, options: PhenotypeOptions) -> Array |
     if (wrong := words | np.isinf(values)).any():
         raise InputError(
             f"{source}: '{text.iloc[wrong.argmax()]}' (person {text.index[wrong.argmax()]}) is not a number, "
-            "though other values are. Correct it, or write NA; the names of categories must all hold a letter."
+            "though other values are. Correct it, or write NA. If the column is of categories, name none by a number."
         )
     if not options.no_input_missing_phenotype and (coded := values == _PLINK_MISSING).any():
         if ((abs(values - _PLINK_MISSING) <= 1) & ~coded).any():
@@ -113,8 +114,8 @@ def load_trait(options: PhenotypeOptions, people: pd.DataFrame, psam: str | None
     return load_traits(options, people, psam, several=False)[0]
 
 
-def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataFrame:
-    """A row per person: numbers, or text for categories; NaN where missing. --covar defaults to --pheno's file."""
+def _covariate_columns(options: PhenotypeOptions) -> list[tuple[PersonTable, list[str]]]:
+    """--covar defaults to --pheno's file."""
     paths = options.covar or ([options.pheno] if options.covar_name and options.pheno else [])
     tables = [open_person_table(path, "COVAR") for path in paths]
     wanted: list[list[str]] = [[] if options.covar_name else table.value_columns for table in tables]
@@ -123,9 +124,24 @@ def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataF
             raise UsageError("--covar-name needs --covar.")
         place = next((place for place, table in enumerate(tables) if table.named(word)), 0)
         wanted[place] += tables[place].choose([word])
+    return [(table, list(dict.fromkeys(names))) for table, names in zip(tables, wanted, strict=True)]
+
+
+def check_phenotype_files(options: PhenotypeOptions) -> None:
+    """All that can be checked without the people. A pipe can be read only once, so it is not."""
+    if options.pheno and not any(Path(path).is_fifo() for path in (options.pheno, *options.covar)):
+        traits = open_person_table(options.pheno, "PHENO")
+        for table, names in [(traits, traits.choose(options.pheno_name)), *_covariate_columns(options)]:
+            ids, text = table.read(names)
+            for name, column in text.set_axis(ids.iid).items():
+                _numbers(column, f"{table.table.path}, column {name}", options)
+
+
+def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataFrame:
+    """A row per person: numbers, or text for categories; NaN where missing."""
     covariates = pd.DataFrame(index=people.index)
-    for table, names in zip(tables, wanted, strict=True):
-        text, rows = read_columns(table, list(dict.fromkeys(names)), people)
+    for table, names in _covariate_columns(options):
+        text, rows = read_columns(table, names, people)
         for name in text:
             if name in covariates:
                 raise InputError(f"Two --covar files have the column {name}. Rename one, or use --covar-name.")

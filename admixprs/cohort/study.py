@@ -107,7 +107,12 @@ def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAnces
             study.covariates[f"fraction of {name}"] = fraction
     study = study.with_folds(options.folds or folds)
     columns, groups = study.basis.shape[1] - 1, study.family.nunique()
-    journal.note("Study", f"{columns} covariate columns; {groups:,} families in {study.fold_count} folds")
+    names = ", ".join(
+        name if column.dtype.kind == "f" else f"{name} ({column.nunique()} categories)"
+        for name, column in study.covariates.items()
+    )
+    journal.note("Covariates", f"{names or 'none'}, in {columns} columns")
+    journal.note("Folds", f"{study.fold_count}, of {groups:,} unrelated people or families")
     return study
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import allele_counts, call_sums
 from admixprs.cohort.assembly import open_genotypes, open_reference
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import chosen_people, mark_shared_iids, refuse_trainers, require_rows
 from admixprs.cohort.phenotypes import load_labels
 from admixprs.cohort.study import psam_path
-from admixprs.cohort.variant_filters import allele_counts, call_sums
 from admixprs.commands.scoring_inputs import ancestry_for, place_models, read_models, trainers_of
 from admixprs.errors import UsageError
 from admixprs.formats.adjustment import Adjustment

@@ -76,9 +76,8 @@ def _require_same_variants(placement: Placement, target: Genotypes, max_lost: fl
     """An absent variant takes its expected value, which keeps the mean right but narrows the spread."""
     model = placement.model
     spread = np.nan_to_num(model.frequencies * (1 - model.frequencies), nan=0.25)[:, None]
-    lost = 1 - placement.shares_held(target, lambda rows: np.square(model.weight_sizes(rows)) * spread[rows]).min(
-        axis=0
-    )
+    held = placement.overlap(target, lambda rows: np.square(model.weight_sizes(rows)) * spread[rows])
+    lost = 1 - held.shares.min(axis=0)
     if lost.max() > max_lost + 1e-9:
         raise InputError(
             f"A batch lacks variants of {model.names[lost.argmax()]}, which carry "

@@ -20,6 +20,7 @@ from admixprs.commands.scoring_inputs import (
 )
 from admixprs.errors import UsageError
 from admixprs.formats.model import Model
+from admixprs.formats.regions import APOL1_CHROMOSOME
 from admixprs.formats.table_writer import write_table
 from admixprs.methods.placement import Placement, require_overlap
 from admixprs.methods.score_tallies import score_columns, tally
@@ -41,7 +42,11 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         genotypes, ancestry = ancestry_for(placements, genotypes, options)
         require_frequencies(placements, genotypes)
         # A part without chromosome 22 leaves APOL1, and the score that includes it, to merge.
-        waits = options.wants_apol1 and journal.is_part and not (options.has_apol1_file or 22 in genotypes.chrom)
+        waits = (
+            options.wants_apol1
+            and journal.is_part
+            and not (options.has_apol1_file or APOL1_CHROMOSOME in genotypes.chrom)
+        )
         apol1 = apol1_for(options, genotypes, options.n264k) if options.wants_apol1 and not waits else pd.DataFrame()
         groups = control_groups(options, genotypes.people) if options.controls and not waits else None
         path, sums = run.output(".sscore"), dict[str, Array]()
@@ -62,7 +67,7 @@ def _placed(models: list[Model], options: GpsScoreOptions) -> tuple[Genotypes, l
     genotypes = open_genotypes(options, filter_variants=False)
     placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)
     is_split = any("{chr}" in pattern for pattern, _ in options.genotype_paths)
-    if options.chr and is_split and any(one.match.needs_more_votes for one in placements):
+    if options.chr and is_split and not options.ambiguous and any(one.match.needs_more_votes for one in placements):
         log.info("Too few SNPs here show the strand, so every chromosome's variants are listed (or give --ambiguous).")
         genotypes = open_genotypes(dataclasses.replace(options, chr=[]), filter_variants=False)
         placements = place_models(models, genotypes, options, without_apol1=options.wants_apol1)

@@ -25,7 +25,7 @@ from admixprs.cohort.variant_filters import report_survivors
 from admixprs.commands.gwas_outputs import describe_scan, draw_scan
 from admixprs.commands.gwas_scans import Chunk, ancestry_scan, plain_scan
 from admixprs.commands.gwas_tables import ancestry_header, glm_header, glm_suffix
-from admixprs.commands.inputs import with_ancestry
+from admixprs.commands.inputs import check_small_inputs, with_ancestry
 from admixprs.commands.launch import launch
 from admixprs.commands.parts import record_part
 from admixprs.errors import InputError
@@ -40,6 +40,7 @@ _TESTS_PER_CHUNK, _LARGEST_CHUNK, _MIN_CHUNKS = 1 << 17, 1 << 14, 64
 
 def gwas(options: GwasOptions) -> None:
     with launch("gwas", options, in_parts=True) as run:
+        check_small_inputs(options)
         genotypes, ancestry = open_genotypes(options), None
         if options.lanc:
             genotypes, ancestry = with_ancestry(options, genotypes)

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import allele_counts, call_sums
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.phenotypes import (
     Trait,
     covariate_basis,
 )
-from admixprs.cohort.variant_filters import QualityFilter, allele_counts, call_sums, first_reasons
+from admixprs.cohort.variant_filters import QualityFilter, first_reasons
 from admixprs.commands.gwas_tables import Sites
 from admixprs.formats.chromosomes import X
 from admixprs.methods.ancestry_association import AncestryAssociations, AncestryTests

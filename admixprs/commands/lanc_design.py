@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.assembly import open_genotypes
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.phase import count_unphased, report_unphased
 from admixprs.cohort.study import load_study
-from admixprs.cohort.variant_filters import QualityFilter, call_sums, survivors
-from admixprs.commands.inputs import screening_gwas, with_ancestry
+from admixprs.cohort.variant_filters import QualityFilter, survivors
+from admixprs.commands.inputs import check_small_inputs, screening_gwas, with_ancestry
 from admixprs.commands.launch import launch
 from admixprs.commands.parts import record_part
 from admixprs.formats import bgzf
@@ -31,6 +32,7 @@ DEFAULT_FOLDS = 5
 
 def lanc_design(options: LancDesignOptions) -> None:
     with launch("lanc-design", options, in_parts=True) as run:
+        check_small_inputs(options)
         genotypes, ancestry = with_ancestry(options, open_genotypes(options))
         path = run.output(".design")
         genotypes, ancestry, extra_people, extra_variants, facts = _select(options, genotypes, ancestry)
@@ -79,7 +81,7 @@ def _select(
         journal.count(f"p at most {options.p_max:g}", "variants", len(rows), {"others": len(gwas.logp) - len(rows)})
         variants, facts = {"gwas_logp": gwas.logp[rows], "gwas_z": gwas.z[rows]}, {"chosen_by": "gwas"}
     if not len(rows):
-        journal.nothing_left(f"No variant has p under {options.p_max:g}. Raise --p-max.")
+        journal.nothing_left(f"No variant has p under {options.p_max:g}", "Raise --p-max.")
     return genotypes.take_variants(rows), ancestry, people, variants, {"p_max": options.p_max} | facts
 
 

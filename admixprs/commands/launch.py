@@ -16,7 +16,11 @@ def launch(command: str, options: RunOptions, in_parts: bool = False) -> Iterato
     """`in_parts` marks the commands whose runs with --chr or --shard are parts for `merge`."""
     with running(command, options) as run:
         needed = needed_bytes(options)
-        limits.require_total(needed, f"This {command} run", "split it with --chr" if in_parts else "give it less data")
+        limits.require_total(
+            needed,
+            f"This {command} run",
+            "split it with --chr and a genotype file per chromosome" if in_parts else "give it less data",
+        )
         log.info(f"Expected to need up to {needed // MIB} MiB")
         if in_parts and isinstance(options, GenotypeOptions):
             is_shard = isinstance(options, PartOptions) and options.shard_of[1] > 1

@@ -9,7 +9,7 @@ from admixprs.commands.gwas_outputs import describe_scan, draw_scan
 from admixprs.commands.lanc_design import export_gaudi
 from admixprs.commands.launch import launch
 from admixprs.commands.merge_scores import merge_scores
-from admixprs.commands.parts import require_one_whole, whole_of
+from admixprs.commands.part_checks import require_one_whole, whole_of
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.chromosomes import chromosome_codes, parse_chromosomes
 from admixprs.formats.design import DesignFile
@@ -35,7 +35,7 @@ def merge(options: MergeOptions) -> None:
             )
         parts.sort(key=lambda part: (min(part.chromosomes, default=0), part.shard))
         require_one_whole(parts, parse_chromosomes(options.chr) or whole_of(parts), unfinished)
-        journal.count(f"Parts of {parts[0].command}", "parts", len(parts))
+        journal.note("Parts", f"{len(parts)} of {parts[0].command}", parts=len(parts))
         for warning in dict.fromkeys(warning for part in parts for warning in part.facts["warnings"]):
             journal.warn(f"In a part: {warning}")
         if parts[0].command == "gps-score":
@@ -52,10 +52,6 @@ def _require_variants(count: int) -> None:
 def _merge_scans(run: Run, parts: list[Part]) -> None:
     _require_variants(variants := sum(part.facts["variants"] for part in parts))
     for main, first in parts[0].sidecars.items():
-        if len(counts := {part.sidecars[main]["people"] for part in parts}) > 1:
-            raise InputError(
-                f"The parts tested {first['phenotype']} in different people ({min(counts)} to {max(counts)})."
-            )
         for suffix in first["byte_ranges"]:
             paths = [part.path(suffix) for part in parts]
             ranges = sorted(

@@ -8,33 +8,38 @@ import pandas as pd
 
 from admixprs.commands.score_columns import control_groups, with_standardised, write_scores
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import AUTOSOMES
+from admixprs.formats.chromosomes import AUTOSOMES, OTHER
 from admixprs.formats.parts import Part
 from admixprs.formats.person_tables import open_person_table
+from admixprs.formats.regions import APOL1_CHROMOSOME
 from admixprs.formats.table_writer import write_table
 from admixprs.formats.tables import read_own_table
-from admixprs.methods.score_tallies import Sums, Tally
+from admixprs.methods.placement import warn_of_chromosomes
+from admixprs.methods.score_tallies import EVERY, PLACELESS, Sums, Tally
+from admixprs.methods.weight_overlap import WeightOverlap
 from admixprs.options.gps_score import GpsScoreOptions
-from admixprs.runtime.journal import journal
 from admixprs.runtime.run import Run
 
-_APOL1_CHROMOSOME, _APOL1_COLUMNS = 22, ["APOL1_GENOTYPE", "APOL1_RISK"]
+_APOL1_COLUMNS = ["APOL1_GENOTYPE", "APOL1_RISK"]
 
 
 def merge_scores(run: Run, parts: list[Part], chromosomes: set[int]) -> None:
     """Variants that fell in no part count as absent wherever they would in a single run with these --chr."""
     # That part knows the genome build, and so which variants APOL1's region leaves out.
-    lead = next((part for part in parts if _APOL1_CHROMOSOME in part.chromosomes), parts[0])
+    lead = next((part for part in parts if APOL1_CHROMOSOME in part.chromosomes), parts[0])
     options = _options_of(lead)
     people, sums = _added(parts)
     overlaps: dict[str, Any] = {}
     for place, stored in enumerate(lead.facts["tallies"]):
         tallies = [Tally.restored(part.facts["tallies"][place]) for part in parts]
-        kind = int(bool(chromosomes))
+        kind = PLACELESS if chromosomes else EVERY
         rest = sum((-tally.taken[kind] for tally in tallies), Tally.restored(stored).listed[kind])
         if chromosomes and not chromosomes >= AUTOSOMES:
             rest = Sums(0, 0 * rest.weight, 0 * rest.expected)
         overlaps |= _require_overlap(parts, tallies, rest, options.min_overlap)
+        uncovered = set(tallies[0].chromosomes).difference([OTHER], *(part.chromosomes for part in parts))
+        if uncovered and not chromosomes:
+            warn_of_chromosomes(tallies[0].overlap.names[0], uncovered)
         for column, constant in zip(tallies[0].columns, rest.expected, strict=True):
             if column in sums:
                 sums[column] += constant
@@ -67,11 +72,6 @@ def _added(parts: list[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
         own = own.set_axis(pd.MultiIndex.from_frame(ids))
         if part is parts[0]:
             people, sums = ids, own
-        elif len(odd := own.index.symmetric_difference(sums.index)):
-            raise InputError(
-                f"{part.prefix} and {parts[0].prefix} scored different people: {odd[0][0]} is in only one. "
-                "Give every part the same people with --keep."
-            )
         else:
             sums = sums + own.reindex(sums.index).to_numpy()
     return people, sums.reset_index(drop=True)
@@ -86,25 +86,22 @@ def _apol1(parts: list[Part], people: pd.DataFrame) -> pd.DataFrame:
 
 
 def _require_overlap(parts: list[Part], tallies: list[Tally], rest: Sums, min_overlap: float) -> dict[str, Any]:
-    batches = {len(tally.held) for tally in tallies}
-    held = sum(tally.held if len(batches) == 1 else tally.held.min(axis=0, keepdims=True) for tally in tallies)
-    weight = sum(tally.weight for tally in tallies) + rest.weight
-    shares, names = np.where(weight > 0, np.min(held, axis=0) / np.maximum(weight, 1e-300), 1), tallies[0].names
-    counts = {
-        "variants": sum(tally.variants for tally in tallies) + rest.variants,
-        "matched": sum(tally.matched for tally in tallies),
-    }
-    worst = int(shares.argmin())
-    step = f"{names[worst]}: {1 - shares[worst]:.2%} of the weight is lost; scored"
-    journal.count(step, "variants", counts["matched"], {"in no part's genotypes": rest.variants})
-    if shares[worst] < min_overlap or not counts["matched"]:
-        losses = [(tally.weight - tally.held.min(axis=0))[worst] for tally in tallies]
+    each = [tally.overlap for tally in tallies]
+    same_batches = len({len(one.held) for one in each}) == 1
+    whole = WeightOverlap(
+        each[0].names,
+        sum(one.variants for one in each) + rest.variants,
+        sum(one.matched for one in each),
+        sum((one.weight for one in each), rest.weight),
+        np.sum([one.held if same_batches else one.held.min(axis=0, keepdims=True) for one in each], axis=0),
+    )
+    facts = whole.report({"in no part's genotypes": rest.variants})
+    if whole.is_under(min_overlap):
+        worst = whole.shares.min(axis=0).argmin()
+        losses = [(one.weight - one.held.min(axis=0))[worst] for one in each]
         place = int(np.argmax(losses))
         cause = f"The largest loss is in {parts[place].prefix}. {tallies[place].cause}"
         if rest.weight[worst] > losses[place]:
             cause = f"{rest.variants:,} are in no part: the genotypes lack their chromosomes or their IDs."
-        raise InputError(
-            f"Only {shares[worst]:.0%} of the weight of {names[worst]} ({counts['matched']:,} of "
-            f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. {cause}"
-        )
-    return {name: counts | {"weight_matched": share} for name, share in zip(names, shares, strict=True)}
+        raise whole.refusal(min_overlap, pd.DataFrame(), cause)
+    return facts

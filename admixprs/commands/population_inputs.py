@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.apol1 import find_build
 from admixprs.cohort.assembly import open_reference
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import align_gwas
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.study import Study, load_study
-from admixprs.cohort.variant_filters import QualityFilter, count_alleles, in_intervals, survivors
+from admixprs.cohort.variant_filters import QualityFilter, in_intervals, survivors
 from admixprs.commands.inputs import open_cohort
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.regions import parse_regions

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.ancestry import LocalAncestry, join_calls, read_calls
 from admixprs.cohort.apol1 import apol1_genotypes, find_build
 from admixprs.cohort.assembly import join_files, open_files
@@ -13,12 +14,12 @@ from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import require_rows
 from admixprs.cohort.phase import check_phase
-from admixprs.cohort.variant_filters import QualityFilter, VariantChoice, count_alleles
+from admixprs.cohort.variant_filters import QualityFilter, VariantChoice
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.chromosomes import AUTOSOMES
 from admixprs.formats.frequencies import read_frequencies
 from admixprs.formats.model import Model
-from admixprs.formats.regions import apol1_region
+from admixprs.formats.regions import APOL1_CHROMOSOME, apol1_region
 from admixprs.formats.score_tables import training_people_files
 from admixprs.formats.weights import read_weights
 from admixprs.methods.ancestry_scores import present_variants
@@ -125,7 +126,9 @@ def apol1_for(options: Apol1Options, genotypes: Genotypes, use_n264k: bool) -> p
     """APOL1's columns for the genotypes' people, from their own file or the one given for these sites."""
     if not options.has_apol1_file:
         return apol1_genotypes(genotypes, options.build, use_n264k)
-    typed = join_files(open_files(options.apol1_pfile, options.apol1_bfile, options.apol1_vcf, [22], "--apol1-"))
+    typed = join_files(
+        open_files(options.apol1_pfile, options.apol1_bfile, options.apol1_vcf, [APOL1_CHROMOSOME], "--apol1-")
+    )
     rows = require_rows(genotypes.people, typed.people, typed.sources[0].file.path)
     if (rows < 0).any():
         journal.warn(f"{(rows < 0).sum():,} people are not in the APOL1 file, so their status is NA.")

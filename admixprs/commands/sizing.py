@@ -5,12 +5,12 @@ The factors are bytes, fitted to measured peaks with a margin. `make bench ONLY=
 
 import os
 from collections.abc import Collection, Iterable
-from typing import Any
 
 from admixprs.formats.chromosomes import AUTOSOMES, parse_chromosomes
-from admixprs.formats.extents import Extent, design_extent, genotype_extent, table_extent
+from admixprs.formats.extents import Extent, design_extent, genotype_extent, joined, table_extent
 from admixprs.options.ancestry_adjust import AncestryAdjustOptions
 from admixprs.options.clump import ClumpCommandOptions
+from admixprs.options.declare import given_paths
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.options.gps_score import GpsScoreOptions
 from admixprs.options.gwas import GwasOptions
@@ -29,15 +29,10 @@ _JOINT_VARIANT, _JOINT_VARIANT_PER_THREAD, _JOINT_PAIR, _GENOME_MB = 1300, 300, 
 _PCA_VARIANTS, _PCA_PEOPLE = 30_000, 5000
 
 
-def _paths(options: RunOptions, *names: str) -> list[str]:
-    """The files of those flags that the command has, without any NAME= in front."""
-    given: list[Any] = [getattr(options, name, None) or [] for name in names]
-    words = [word for value in given for word in ([value] if isinstance(value, str) else value)]
-    return [word if os.path.exists(word) else word.rpartition("=")[2] for word in words]
-
-
 def _genotypes(patterns: Iterable[tuple[str, str]], chromosomes: Collection[int] = ()) -> list[Extent]:
-    return [genotype_extent(pattern, suffix, chromosomes) for pattern, suffix in patterns]
+    """By batch of people."""
+    files = [genotype_extent(pattern, suffix, chromosomes) for pattern, suffix in patterns]
+    return [joined([one for one in files if one.batch == batch]) for batch in {one.batch for one in files}]
 
 
 def _listed(files: list[Extent]) -> float:
@@ -50,15 +45,17 @@ def _listed(files: list[Extent]) -> float:
 
 
 def _tables(options: RunOptions, variants: float) -> float:
-    by_variant = [table_extent(path) for path in _paths(options, "sumstats", "weights", "read_freq")]
-    weights = [table_extent(path) for path in _paths(options, "weights")]
-    others = _paths(options, "pheno", "covar", "scores", "pcs", "ref_scores", "ref_pcs", "labs", "extract", "exclude")
+    by_variant = [table_extent(path) for path in given_paths(options, "sumstats", "weights", "read_freq")]
+    weights = [table_extent(path) for path in given_paths(options, "weights")]
+    others = given_paths(
+        options, "pheno", "covar", "scores", "pcs", "ref_scores", "ref_pcs", "labs", "extract", "exclude"
+    )
     return (
         sum(_ROW_KEPT * (one.rows + variants) for one in by_variant)
         + max((_ROW_WHILE_MATCHED * one.rows + one.text_bytes / 2 for one in by_variant), default=0)
         + sum(one.text_bytes / 4 for one in weights)
         + sum(3 * one.text_bytes + 200 * one.rows for one in map(table_extent, dict.fromkeys(others)))
-        + sum(6 * os.path.getsize(path) for path in _paths(options, "apply") if os.path.isfile(path))
+        + sum(6 * os.path.getsize(path) for path in given_paths(options, "apply") if os.path.isfile(path))
     )
 
 
@@ -87,12 +84,12 @@ def _own_work(options: RunOptions, people: float, variants: float, panel: list[E
 def needed_bytes(options: RunOptions) -> int:
     chromosomes = parse_chromosomes(getattr(options, "chr", []))
     cohort = _genotypes(getattr(options, "genotype_paths", []), chromosomes)
-    cohort += map(design_extent, _paths(options, "design"))
-    panel, calls = _genotypes(getattr(options, "panel_paths", [])), _paths(options, "lanc", "design")
+    cohort = cohort or [joined([design_extent(pattern) for pattern in given_paths(options, "design")])]
+    panel, calls = _genotypes(getattr(options, "panel_paths", [])), given_paths(options, "lanc", "design")
     people, variants = sum(one.people for one in cohort), max((one.rows for one in cohort), default=0)
-    if designs := [one for one in cohort if not one.text_bytes]:  # their parts hold the same people
-        people, variants = max(one.people for one in designs), sum(one.rows for one in designs)
     share = len(chromosomes & AUTOSOMES) / len(AUTOSOMES) or 1
+    if all(one.files == 1 for one in cohort) and share < 1:  # chromosome 1 is twice the average
+        variants *= min(2 * share, 1)
     # gps-score reads the calls of its own chromosomes only, where each has a file.
     is_split = isinstance(options, GpsScoreOptions) and all("{chr}" in path for path in calls)
     tracts = _TRACTS_PER_PERSON * people * (min(2 * share, 1) if is_split else 1) * bool(calls)

@@ -26,7 +26,8 @@ def _dictionary(header: str, kinds: str, first: tuple[str, ...] = ()) -> dict[st
     """Records name things by their place in the header, unless IDX says otherwise."""
     numbers = {name: place for place, name in enumerate(first)}
     for line in re.findall(rf"^##(?:{kinds})=(<.*>)", header, re.MULTILINE):
-        name, stated = re.search(r"[<,]ID=([^,>]*)", line), re.search(r",IDX=(\d{1,6})>$", line)
+        bare = re.sub(r'"(\\.|[^"\\])*"', "", line)
+        name, stated = re.search(r"[<,]ID=([^,>]*)", bare), re.search(r"[<,]IDX=(\d{1,6})[,>]", bare)
         if name:
             numbers.setdefault(name[1], int(stated[1]) if stated else len(numbers))
     return numbers
@@ -84,14 +85,17 @@ class BcfFile(RecordFile):
         if (places < 0).any() or len(set(contigs.values())) < len(contigs):
             raise self._damaged()
         words = strings(numbers[:, bcf_records.LENGTHS :].ravel(), pa.py_buffer(np.minimum(text, 127)))
-        sites = {name: words.take(np.arange(place, len(words), 3)) for place, name in enumerate(("id", "ref", "alt"))}
-        if len(qualities):
+        *alleles, as_text = (words.take(np.arange(place, len(words), 4)) for place in range(4))
+        sites = dict(zip(("id", "ref", "alt"), alleles, strict=True))
+        if len(qualities) or numbers[:, -1].any():
             offsets = np.append(0, np.cumsum(numbers[:, bcf_records.QUALITIES]))
             comma, key, nothing = (pa.scalar(word, pa.large_string()) for word in (",", "R2=", ""))
             values = pc.binary_join(pa.LargeListArray.from_arrays(offsets, number_text(qualities)), comma)
-            sites["info"] = pc.binary_join_element_wise(key, values, nothing)
+            sites["info"] = pc.binary_join_element_wise(key, values, as_text, nothing)
         chrom = pd.array(list(contigs), "str").take(places)
         return pa.table(sites).to_pandas().assign(chrom=chrom, pos=numbers[:, bcf_records.POSITION])
 
     def _parse(self, text: Array, spans: Array, records: Array, alleles: Array, out: Array) -> int:
-        return bcf_records.read_records(text, spans, self._roles, alleles, len(self.people), out)
+        return bcf_records.read_records(
+            text, spans, self._roles, self._is_multiallelic[records], alleles, len(self.people), out
+        )

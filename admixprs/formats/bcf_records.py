@@ -20,10 +20,10 @@ from admixprs.formats.vcf_calls import (
 )
 from admixprs.runtime.jit import kernel
 
-# The columns of `list_sites`. From LENGTHS on are those of the ID, REF and ALT in its text.
+# The columns of `list_sites`. From LENGTHS on are those of the ID, REF, ALT and any quality held as text.
 CONTIG, POSITION, START, STOP, QUALITIES, LENGTHS = range(6)
 _GT, _DS, _HDS, _AP1, _AP2 = ROLES.values()
-_INT8, _INT16, _FLOAT, _LONG = 1, 2, 5, 15
+_INT8, _INT16, _FLOAT, _TEXT, _LONG = 1, 2, 5, 7, 15
 _WIDTHS = np.array([0, 1, 2, 4, 0, 4, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0])
 _FIXED_BYTES, _BEYOND = 32, 1 << 60
 _POINT, _COMMA = b".,"
@@ -72,7 +72,7 @@ def list_sites(data: Array, offset: int, people: int, is_quality: Array) -> tupl
     while _FIXED_BYTES <= 8 + _unsigned(data, at, 4) <= len(data) - at:
         count, size = count + 1, size + _unsigned(data, at, 4)
         at += 8 + _unsigned(data, at, 4) + _unsigned(data, at + 4, 4)
-    rows, text = np.zeros((count, LENGTHS + 3), np.int64), np.empty(size, np.uint8)
+    rows, text = np.zeros((count, LENGTHS + 4), np.int64), np.empty(size, np.uint8)
     qualities, start, filled, found = np.empty(size // 4, np.float32), 0, 0, 0
     for record in range(count):
         stop = start + 8 + _unsigned(data, start, 4)
@@ -96,7 +96,13 @@ def list_sites(data: Array, offset: int, people: int, is_quality: Array) -> tupl
         for _ in range(_unsigned(site, 24, 2)):
             wanted, kind, length, first = _keyed(site, at, is_quality)
             at = first + length * _WIDTHS[kind]
-            if wanted and kind == _FLOAT and at <= len(site) and not row[QUALITIES]:
+            if not wanted or at > len(site) or row[QUALITIES] or row[-1]:
+                continue
+            if kind == _TEXT:
+                for place in range(length):
+                    text[filled + place] = site[first + place]
+                filled, row[-1] = filled + length, length
+            elif kind == _FLOAT:
                 for value in site[first:at].view(np.float32):
                     qualities[found], found = value, found + 1
                 row[QUALITIES] = length
@@ -154,7 +160,9 @@ def _parse_dosages(values: Array, count: int, role: int, allele: int, calls: Arr
 
 
 @kernel
-def read_records(data: Array, spans: Array, roles: Array, alleles: Array, people: int, out: Array) -> int:
+def read_records(
+    data: Array, spans: Array, roles: Array, multiallelic: Array, alleles: Array, people: int, out: Array
+) -> int:
     """Fill `out`, (records, people) or (records, 2 * people). Returns the first bad record, or -1."""
     calls, pair = np.empty((FIELDS, people), np.float32), np.empty(2 * people, np.float32)
     for record in range(len(spans)):
@@ -169,7 +177,7 @@ def read_records(data: Array, spans: Array, roles: Array, alleles: Array, people
             at = first + people * count * _WIDTHS[kind]
             if at > len(fields):
                 return record
-            if not (role and count):
+            if not (role and count) or (role == _HDS and multiallelic[record]):
                 continue
             values, has_calls = fields[first:at], True
             if role != _GT and kind == _FLOAT:

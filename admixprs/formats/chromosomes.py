@@ -39,6 +39,10 @@ def chromosome_names(codes: Array) -> pd.Series:
     return pd.Series(names.take(codes))
 
 
+def chromosome_list(codes: Collection[int]) -> str:
+    return f"chromosome{'s' * (len(codes) > 1)} {', '.join(map(chromosome_name, sorted(codes)))}"
+
+
 def parse_chromosomes(words: Sequence[str]) -> set[int]:
     """The codes in words such as 1-22 and X."""
     chosen: set[int] = set()

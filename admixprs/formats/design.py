@@ -12,6 +12,7 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.archive import archive_bytes, damage_named, read_archive
+from admixprs.formats.genotype_file import of_people
 from admixprs.formats.packed_haplotypes import FRACTIONAL, PackedHaplotypes
 from admixprs.formats.streams import input_path
 from admixprs.formats.tracts import AncestryCalls, Tracts
@@ -94,7 +95,7 @@ class DesignFile:
 
     def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:
         out = self._packed.read(records, alleles == 0)
-        return out if len(people) == len(self.people) else out.view(np.int64).take(people, axis=1).view(out.dtype)
+        return of_people(out, people, len(self.people))
 
     def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
         out = np.empty((len(records), len(people)), "float32" if self.has_dosages else "int8")

@@ -13,6 +13,7 @@ from admixprs.formats.chromosomes import paths_by_chromosome
 from admixprs.formats.streams import decompressed
 
 _STEP, _ENOUGH_READ, _MOST_UNPACKED = 1 << 18, 1 << 19, 1 << 25
+_ENOUGH_ROWS = 12
 _SITE_BYTES = 150  # of a VCF record's first columns
 
 
@@ -22,6 +23,7 @@ class Extent:
     text_bytes: float = 0
     people: float = 0  # of genotypes, whose rows are variants
     files: int = 0
+    batch: int = 0  # equal for VCFs of the same people
 
 
 def _files(pattern: str, suffixes: Iterable[str] = ("",), chromosomes: Collection[int] = ()) -> list[Path]:
@@ -36,10 +38,14 @@ def _files(pattern: str, suffixes: Iterable[str] = ("",), chromosomes: Collectio
 def _sample(paths: list[Path]) -> tuple[bytes, float]:
     """The start of the largest file, and the size of them all once unpacked."""
     pieces: list[bytes] = []
+    rows = 0
     with contextlib.suppress(OSError, ValueError), pa.OSFile(str(max(paths, key=os.path.getsize))) as raw:
         stream = decompressed(raw)
-        while raw.tell() < _ENOUGH_READ and _STEP * len(pieces) < _MOST_UNPACKED and (piece := stream.read(_STEP)):
+        while _STEP * len(pieces) < _MOST_UNPACKED and (piece := stream.read(_STEP)):
             pieces.append(piece)
+            rows += piece.count(b"\n") - piece.count(b"\n#")
+            if raw.tell() >= _ENOUGH_READ and rows >= _ENOUGH_ROWS:
+                break
         text = b"".join(pieces)
         return text, len(text) / max(raw.tell(), 1) * sum(map(os.path.getsize, paths))
     return b"", 0
@@ -55,6 +61,12 @@ def table_extent(pattern: str, suffixes: Iterable[str] = ("",), chromosomes: Col
     return Extent(_lines(text, size), size, files=len(paths))
 
 
+def joined(extents: list[Extent]) -> Extent:
+    """Files that hold different variants of the same people."""
+    rows, text_bytes, files = (sum(getattr(one, name) for one in extents) for name in ("rows", "text_bytes", "files"))
+    return Extent(rows, text_bytes, max((one.people for one in extents), default=0), files)
+
+
 def genotype_extent(pattern: str, suffix: str, chromosomes: Collection[int] = ()) -> Extent:
     """`suffix` is .pgen, .bed, or nothing for VCF and BCF."""
     if suffix:
@@ -63,17 +75,18 @@ def genotype_extent(pattern: str, suffix: str, chromosomes: Collection[int] = ()
         extent.people = table_extent(pattern, [listing], chromosomes).rows / max(extent.files, 1)
         return extent
     text, size = _sample(paths := _files(pattern, chromosomes=chromosomes))
-    rows, people = _lines(text, size), text.partition(b"\n#CHROM")[2].partition(b"\n")[0].count(b"\t")
+    header = text.partition(b"\n#CHROM")[2].partition(b"\n")[0]
+    rows, people = _lines(text, size), header.count(b"\t")
     if text.startswith(b"BCF"):
         first = text[9 + int.from_bytes(text[5:9], "little") :][:8]
         rows = size / max(int.from_bytes(first[:4], "little") + int.from_bytes(first[4:], "little"), 32 + people)
-    return Extent(rows, _SITE_BYTES * rows, people, len(paths))
+    return Extent(rows, _SITE_BYTES * rows, people, len(paths), hash(header))
 
 
 def design_extent(pattern: str) -> Extent:
-    extent = Extent()
+    extents = []
     for path in _files(pattern, [".json"]):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             facts = json.loads(path.read_text())
-            extent = Extent(extent.rows + facts["variants"], 0, max(extent.people, facts["people"]), extent.files + 1)
-    return extent
+            extents.append(Extent(facts["variants"], 0, facts["people"], 1))
+    return joined(extents)

@@ -36,6 +36,13 @@ class GenotypeFile(Protocol):
         """(variants, 2 * people) float32. An unphased call is split evenly."""
 
 
+def of_people(calls: Array, people: Array, everyone: int) -> Array:
+    """The columns of `people`, of which each of `everyone` has one or two."""
+    if len(people) == everyone:
+        return calls
+    return calls.view(f"i{calls.itemsize * calls.shape[1] // everyone}").take(people, axis=1).view(calls.dtype)
+
+
 def people_table(path: Path, iid: Any, fid: Any = NO_FID, sex: Any = 0) -> pd.DataFrame:
     people = pd.DataFrame({"iid": pd.array(iid, "str")})
     people["fid"] = pd.Series(fid, people.index, "str")

@@ -35,7 +35,7 @@ class Part:
         self.facts = next(iter(self.sidecars.values()))
         self.command, self.options, record = self.facts["command"], self.facts["options"], self.facts["part"]
         self.chromosomes, self.available = set(record["chromosomes"]), set(record["available"])
-        self.shard, self.shards = record["shard"]
+        (self.shard, self.shards), self.people = record["shard"], record["people"]
         self.inputs, self.outputs, self.folder = record["inputs"], record["outputs"], Path(record["folder"])
 
     def path(self, suffix: str) -> Path:

@@ -1,5 +1,6 @@
 """What VCF and BCF share: records whose calls lie at known places, read in any order by any thread."""
 
+import functools
 from abc import ABC, abstractmethod
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.bgzf import SeekableText
+from admixprs.formats.genotype_file import of_people
 
 PIECE_BYTES = 1 << 21  # read at once, and still in the CPU's cache when parsed
 SKIP_BYTES = 1 << 16  # a shorter gap between wanted records is cheaper to read than to skip
@@ -27,6 +29,11 @@ class RecordFile(ABC):
     @abstractmethod
     def _parse(self, text: Array, spans: Array, records: Array, alleles: Array, out: Array) -> int:
         """Fill `out`, (records, people) or (records, 2 * people). Returns the first bad row, or -1."""
+
+    @functools.cached_property
+    def _is_multiallelic(self) -> Array:
+        """By record. HDS does not say which ALT it counts, so those records are read without it."""
+        return np.bincount(self.variants.record) > 1
 
     def call_text(self, records: Array) -> tuple[Array, Array]:
         """The records' bytes, and the (start, stop) of each one's calls in them."""
@@ -58,8 +65,8 @@ class RecordFile(ABC):
 
     def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
         out = self._read(records, alleles, len(self.people), "float32" if self.has_dosages else "int8")
-        return out if len(people) == len(self.people) else out.take(people, axis=1)
+        return of_people(out, people, len(self.people))
 
     def haplotypes(self, records: Array, alleles: Array, people: Array) -> Array:
         out = self._read(records, alleles, 2 * len(self.people), "float32")
-        return out if len(people) == len(self.people) else out.view(np.int64).take(people, axis=1).view(out.dtype)
+        return of_people(out, people, len(self.people))

@@ -9,6 +9,7 @@ from admixprs.arrays import Array
 from admixprs.errors import UsageError
 from admixprs.formats.chromosomes import OTHER, chromosome_code
 
+APOL1_CHROMOSOME = 22
 _APOL1_GENE = {"GRCh37": (36_649_000, 36_664_000), "GRCh38": (36_253_000, 36_268_000)}
 _FLANK = 500_000
 
@@ -16,7 +17,7 @@ _FLANK = 500_000
 def apol1_region(build: str | None) -> list[int]:
     """The gene and 500 kb each side. With the build unknown, the region of both."""
     spans = [span for name, span in _APOL1_GENE.items() if build in (None, name)]
-    return [22, min(spans)[0] - _FLANK, max(spans)[1] + _FLANK]
+    return [APOL1_CHROMOSOME, min(spans)[0] - _FLANK, max(spans)[1] + _FLANK]
 
 
 def parse_regions(words: Sequence[str], build: str | None) -> Array:

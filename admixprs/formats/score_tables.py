@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,11 +62,15 @@ def read_pcs(path: str, count: int) -> ScoreTable:
     return ScoreTable(Path(path), *table.read(numbers=list(map(str, names))))
 
 
+def sidecar_of(path: str | Path) -> dict[str, Any]:
+    """Empty for a file from elsewhere."""
+    try:
+        return dict(json.loads(Path(f"{path}.json").read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def training_people_files(path: str | Path) -> list[Path]:
     """The lists of people who trained a model, or the models behind a table of scores, where sidecars tell."""
-    try:
-        facts = json.loads(Path(f"{path}.json").read_text())
-        paths = [Path(path).parent / name for name in facts["training_people_files"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+    paths = [Path(path).parent / name for name in sidecar_of(path).get("training_people_files", [])]
     return [one.absolute() for one in paths if one.is_file()]

@@ -92,4 +92,6 @@ class VcfFile(RecordFile):
         return roles
 
     def _parse(self, text: Array, spans: Array, records: Array, alleles: Array, out: Array) -> int:
-        return read_records(text, spans, self._roles[self.format_of[records]], alleles, len(self.people), out)
+        roles = self._roles[self.format_of[records]]
+        roles[(roles == ROLES["HDS"]) & self._is_multiallelic[records, None]] = 0
+        return read_records(text, spans, roles, alleles, len(self.people), out)

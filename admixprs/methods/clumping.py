@@ -11,8 +11,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.variant_filters import call_sums
 from admixprs.runtime.jit import kernel, vector_kernel
 from admixprs.runtime.parallel import ordered_map
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import evenly
-from admixprs.cohort.variant_filters import call_sums
 
 LD_SHRINKAGE = 0.97  # of the off-diagonal, since no LD source is quite the GWAS's own
 LARGEST_BLOCK = 2000

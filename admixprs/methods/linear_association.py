@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.phenotypes import orthonormal, residuals
-from admixprs.cohort.variant_filters import call_sums
 from admixprs.methods.p_values import logp_of_t
 from admixprs.runtime.jit import kernel, vector_kernel
 

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.phenotypes import Trait, orthonormal
-from admixprs.cohort.variant_filters import call_sums
 from admixprs.errors import InputError
 from admixprs.methods.linear_association import COLLINEAR, CONSTANT, MAX_VIF, NOT_CONVERGED, Associations, Columns
 from admixprs.runtime.jit import vector_kernel

@@ -4,9 +4,10 @@ import numpy as np
 import scipy.linalg
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import evenly
-from admixprs.cohort.variant_filters import count_alleles, in_intervals, survivors
+from admixprs.cohort.variant_filters import in_intervals, survivors
 from admixprs.errors import InputError
 from admixprs.formats.adjustment import Projection
 from admixprs.formats.chromosomes import X

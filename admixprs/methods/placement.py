@@ -11,8 +11,9 @@ from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import REASONS, Match, match_variants
 from admixprs.cohort.variant_filters import VariantChoice, first_reasons, survivors
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import AUTOSOMES, chromosome_names, sort_keys
+from admixprs.formats.chromosomes import AUTOSOMES, OTHER, chromosome_list, chromosome_names, sort_keys
 from admixprs.formats.model import Model
+from admixprs.methods.weight_overlap import WeightOverlap
 from admixprs.options.shared import MatchOptions
 from admixprs.runtime.journal import journal
 
@@ -88,17 +89,23 @@ class Placement:
             sums += chosen[:, rows].astype(sizes.dtype) @ sizes
         return sums
 
-    def sizes_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
-        """(1 + batches, scores): the variants' `size`, then as much of it as each batch of people has genotypes for."""
+    def overlap(self, genotypes: Genotypes, size: Callable[[slice], Array] | None = None) -> WeightOverlap:
+        """By the variants' `size`, which is their weight unless given."""
         held = (self.present & own[self.match.variants] for own in genotypes.held_by_batch())
-        return self.sums_over([self.used, *held], size)
+        sums = self.sums_over([self.used, *held], size or self.model.weight_sizes)
+        return WeightOverlap(self.model.names, int(self.used.sum()), int(self.present.sum()), sums[0], sums[1:])
 
-    def shares_held(self, genotypes: Genotypes, size: Callable[[slice], Array]) -> Array:
-        sums = self.sizes_held(genotypes, size)
-        return np.where(sums[0] > 0, sums[1:] / np.maximum(sums[0], 1e-300), 1)
+    def absent_chromosomes(self, genotypes: Genotypes) -> set[int]:
+        return set(np.unique(self.model.variants.chrom[self.absent]).tolist()) - {OTHER, *np.unique(genotypes.chrom)}
 
-    def likely_cause(self) -> str:
+    def likely_cause(self, genotypes: Genotypes) -> str:
         """Of the variants lost."""
+        absent = self.absent_chromosomes(genotypes)
+        if 2 * np.isin(self.model.variants.chrom[self.absent], list(absent)).sum() > self.absent.sum():
+            return (
+                f"The genotypes lack {chromosome_list(absent)}. Add those files; or, in one task of an array, give "
+                "--chr and merge the parts."
+            )
         worst = max(self.left_out, key=lambda reason: self.left_out[reason].sum(), default=None)
         if worst and 2 * self.left_out[worst].sum() > self.absent.sum():
             return f"Most of the rest are {worst}."
@@ -167,28 +174,20 @@ def _repeats(model: Model, match: Match) -> Array:
 
 
 def require_overlap(placement: Placement, genotypes: Genotypes, min_overlap: float) -> dict[str, dict[str, float]]:
-    """Each score's counts and share of weight, for the sidecar."""
-    counts = {"variants": int(placement.used.sum()), "matched": int(placement.present.sum())}
-    by_batch, names = placement.shares_held(genotypes, placement.model.weight_sizes), placement.model.names
-    shares = by_batch.min(axis=0)
-    dropped = {reason: rows.sum() for reason, rows in placement.left_out.items()}
-    step = f"{names[shares.argmin()]}: {1 - shares.min():.2%} of the weight is lost; scored"
-    journal.count(step, "variants", counts["matched"], dropped)
-    is_low = shares.min() < min_overlap or not counts["matched"]
-    # A fragment of a score is judged with the others, unless nothing can save it.
-    is_hopeless = counts["variants"] >= _ENOUGH_TO_TELL and shares.min() < min(_BY_CHANCE, min_overlap)
-    if is_low and journal.is_part and np.mean(placement.in_part) < _MOST and not is_hopeless:
-        if counts["variants"]:
-            journal.warn(f"Only {shares.min():.0%} of this part of {names[0]} matches. merge judges the whole score.")
-    elif is_low:
-        cause = placement.likely_cause()
-        if by_batch.max(axis=0).min() >= min_overlap > 0:
-            person = (
-                genotypes.people.drop_duplicates("batch").sort_values("batch").iid.iloc[by_batch.min(axis=1).argmin()]
-            )
-            cause = f"That is in the batch of {person}, which lacks variants that others have: is it on another build?"
-        raise InputError(
-            f"Only {shares.min():.0%} of the weight of {names[shares.argmin()]} ({counts['matched']:,} of "
-            f"{counts['variants']:,} variants) matches the genotypes, and --min-overlap is {min_overlap:g}. " + cause
-        )
-    return {name: counts | {"weight_matched": share} for name, share in zip(names, shares, strict=True)}
+    overlap = placement.overlap(genotypes)
+    facts = overlap.report({reason: rows.sum() for reason, rows in placement.left_out.items()})
+    if overlap.is_under(min_overlap):
+        # A fragment of a score is judged with the others, unless nothing can save it.
+        is_hopeless = overlap.variants >= _ENOUGH_TO_TELL and overlap.is_under(min(_BY_CHANCE, min_overlap))
+        if is_hopeless or not journal.is_part or np.mean(placement.in_part) >= _MOST:
+            raise overlap.refusal(min_overlap, genotypes.people, placement.likely_cause(genotypes))
+        if overlap.variants:
+            share, name = overlap.shares.min(), overlap.names[0]
+            journal.warn(f"Only {share:.0%} of this part of {name} matches. merge judges the whole score.")
+    if absent := placement.absent_chromosomes(genotypes):
+        warn_of_chromosomes(overlap.names[0], absent)
+    return facts
+
+
+def warn_of_chromosomes(name: str, absent: set[int]) -> None:
+    journal.warn(f"{name} has variants on {chromosome_list(absent)}, with no genotypes at all. Is a file missing?")

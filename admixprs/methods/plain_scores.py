@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import allele_counts, call_sums
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.variant_filters import allele_counts, call_sums
 from admixprs.formats.model import Model
 from admixprs.methods.linear_association import list_missing
 from admixprs.methods.placement import Placement

@@ -10,6 +10,10 @@ from admixprs.cohort.genotypes import Genotypes
 from admixprs.formats.model import Model
 from admixprs.methods.placement import Placement
 from admixprs.methods.plain_scores import expected_scores
+from admixprs.methods.weight_overlap import WeightOverlap
+
+EVERY, PLACELESS = "every", "placeless"
+_ARRAYS = ("weight", "held", "expected")
 
 
 @dataclass
@@ -29,27 +33,25 @@ class Sums:
 
 @dataclass
 class Tally:
-    names: list[str]
-    columns: list[str]
-    variants: int  # those that this part uses
-    matched: int
-    weight: Array  # (scores,)
-    held: Array  # (batches, scores): the weight that each batch of people has genotypes for
+    overlap: WeightOverlap
     cause: str  # of the loss
-    # Both judge the user's filters from the model alone, so that every part counts the same variants.
-    # They hold the sums over all variants, then over those known by their ID alone.
-    listed: list[Sums]
-    taken: list[Sums]  # those of `listed` that fall in this part
+    columns: list[str]
+    chromosomes: list[int]  # of the whole model
+    # These judge the user's filters from the model alone, so that every part counts the same variants.
+    # Each has the sums over EVERY variant, and over the PLACELESS ones.
+    listed: dict[str, Sums]
+    taken: dict[str, Sums]  # those of `listed` that fall in this part
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Tally":
         """From its fields as JSON."""
-        arrays: dict[str, Any] = {name: np.array(stored[name], float) for name in ("weight", "held")}
-        sums: dict[str, Any] = {
-            name: [Sums(own["variants"], np.array(own["weight"]), np.array(own["expected"])) for own in stored[name]]
-            for name in ("listed", "taken")
-        }
-        return cls(**(stored | arrays | sums))
+
+        def record(kind: Any, fields: dict[str, Any]) -> Any:
+            return kind(**{key: np.array(value) if key in _ARRAYS else value for key, value in fields.items()})
+
+        listed, taken = ({key: record(Sums, own) for key, own in stored[name].items()} for name in ("listed", "taken"))
+        overlap = record(WeightOverlap, stored["overlap"])
+        return cls(overlap, stored["cause"], stored["columns"], stored["chromosomes"], listed, taken)
 
 
 def score_columns(model: Model) -> list[str]:
@@ -79,13 +81,14 @@ def tally(placement: Placement, genotypes: Genotypes) -> Tally:
     if model.ancestry and model.ancestry.windows:
         windows = placement.owns_windows(placement.window_bounds(genotypes))
 
-    def sums(mask: Array, chosen_windows: Array) -> list[Sums]:
-        return [
-            Sums(int(own.sum()), placement.sums_over([own], model.weight_sizes)[0], _expected(model, own, own_windows))
-            for own, own_windows in ((mask, chosen_windows), (mask & model.placeless, np.zeros_like(windows)))
-        ]
+    def sums(mask: Array, chosen_windows: Array) -> dict[str, Sums]:
+        kinds = {EVERY: (mask, chosen_windows), PLACELESS: (mask & model.placeless, np.zeros_like(windows))}
+        return {
+            kind: Sums(int(own.sum()), placement.sums_over([own], model.weight_sizes)[0], _expected(model, own, more))
+            for kind, (own, more) in kinds.items()
+        }
 
     listed, taken = sums(placement.listed, np.ones_like(windows)), sums(placement.listed & placement.in_part, windows)
-    weight, *held = placement.sizes_held(genotypes, model.weight_sizes)
-    counts, cause = (int(placement.used.sum()), int(placement.present.sum())), placement.likely_cause()
-    return Tally(model.names, score_columns(model), *counts, weight, np.array(held), cause, listed, taken)
+    chromosomes = np.unique(model.variants.chrom[placement.listed]).tolist()
+    cause = placement.likely_cause(genotypes)
+    return Tally(placement.overlap(genotypes), cause, score_columns(model), chromosomes, listed, taken)

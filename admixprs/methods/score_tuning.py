@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.phenotypes import orthonormal, residuals
 from admixprs.cohort.study import Study
-from admixprs.cohort.variant_filters import call_sums
 from admixprs.errors import InputError
 from admixprs.formats.model import Model
 from admixprs.methods.ancestry_dosages import ancestry_model, count_alleles_by_ancestry, minor_is_ref, split_dosages

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -32,6 +33,13 @@ def flag_of(name: str) -> str:
 
 def default_of(field: dataclasses.Field[Any]) -> Any:
     return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+
+
+def given_paths(options: Any, *names: str) -> list[str]:
+    """The files of those flags that the command has, without any NAME= in front."""
+    given: list[Any] = [getattr(options, name, None) or [] for name in names]
+    words = [word for value in given for word in ([value] if isinstance(value, str) else value)]
+    return [word if os.path.exists(word) else re.sub(r"^[\w.+-]+=", "", word) for word in words]
 
 
 def as_flags(options: Any) -> str:

@@ -90,7 +90,9 @@ class PhenotypeOptions(Options):
     pheno: str | None = option(None, "FILE", "Table of phenotypes.")
     pheno_name: list[str] = option([], "LIST...", "Phenotype columns to use.")
     covar: list[str] = option([], "FILE...", "Tables of covariates.")
-    covar_name: list[str] = option([], "LIST...", "Covariate columns, such as age,PC1-PC10. Default: all.")
+    covar_name: list[str] = option(
+        [], "LIST...", "Covariate columns, such as age,PC1-PC10, of --covar (default: all) or else of --pheno."
+    )
     trait_type: str | None = option(
         None, "TYPE", "binary or continuous. Default: told from the values.", choices=("binary", "continuous")
     )

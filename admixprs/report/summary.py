@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from admixprs.methods.evaluation.estimates import AGAINST_TRAIT, DIFFERENCE
 from admixprs.methods.evaluation.table import EVERYONE, VERSUS
 
 TITLES = {
@@ -42,7 +43,7 @@ class Summary:
     trait: str | None  # None for pooled cohorts
 
     def __post_init__(self) -> None:
-        singles = self.table[~self.table.METRIC.str.endswith("_DIFFERENCE")]
+        singles = self.table[~self.table.METRIC.str.endswith(DIFFERENCE)]
         self.main_group = EVERYONE if (singles.GROUP == EVERYONE).any() else self.table.GROUP.iloc[0]
         self.headline = next(
             (name for name in ("AUC", "INCREMENTAL_R2") if (name == singles.METRIC).any()), self.table.METRIC.iloc[0]
@@ -58,7 +59,7 @@ class Summary:
 
     def lead_over(self, rival: str) -> pd.Series | None:
         """The best score's paired difference from another."""
-        rows = self.rows(self.headline + "_DIFFERENCE", self.main_group).set_index("SCORE")
+        rows = self.rows(self.headline + DIFFERENCE, self.main_group).set_index("SCORE")
         if (name := self.scores[0] + VERSUS + rival) in rows.index:
             return rows.loc[name]
         if (name := rival + VERSUS + self.scores[0]) not in rows.index:
@@ -80,7 +81,7 @@ class Summary:
         )
         subject = f"{best} is the most accurate of {len(self.scores)} scores" if len(self.scores) > 1 else best
         sentences = [f"{subject}: {title} {with_interval(row)}{where}."]
-        if "against" in row.NOTE or (self.headline == "AUC" and row.CI_HIGH < 0.5):
+        if AGAINST_TRAIT in row.NOTE or (self.headline == "AUC" and row.CI_HIGH < 0.5):
             sentences.append("It runs against the trait: check the effect alleles and the coding of cases.")
         if len(self.scores) > 1 and (lead := self.lead_over(self.scores[1])) is not None:
             verdict = "clearly beats" if lead.CI_LOW > 0 else "cannot be told apart from"

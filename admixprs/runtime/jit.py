@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from admixprs import __version__
+from admixprs.runtime.journal import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,6 +34,11 @@ def _cache_folder() -> Path | None:
     return None
 
 
+@functools.cache
+def _say_compiling() -> None:
+    log.info("Compiling kernels, which later runs will not need to do")
+
+
 def _cache_in(folder: Path, dispatcher: Any) -> None:
     outer, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
@@ -42,6 +48,7 @@ def _cache_in(folder: Path, dispatcher: Any) -> None:
     save = dispatcher._cache.save_overload
 
     def save_alone(*arguments: Any) -> None:
+        _say_compiling()
         # numba writes its index and data apart: tasks that start together could pair them wrongly.
         # A cache that cannot be locked or written only costs the next run some time.
         with contextlib.suppress(OSError), open(folder / "lock", "w") as lock:

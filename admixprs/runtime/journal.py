@@ -21,11 +21,11 @@ class Journal:
     def clear(self) -> None:
         self.inputs, self.steps, self.warnings, self.is_part = {}, [], [], False
 
-    def nothing_left(self, message: str) -> None:
+    def nothing_left(self, problem: str, remedy: str) -> None:
         """An error, except in a part: the others may have variants, and `merge` needs every part."""
         if not self.is_part:
-            raise InputError(message)
-        log.info(f"This part is empty. {message}")
+            raise InputError(f"{problem}. {remedy}")
+        log.info(f"{problem}, in this part.")
 
     def count(self, step: str, unit: str, kept: Any, dropped: dict[str, Any] | None = None) -> None:
         """Record how many people or variants a step kept, and how many it dropped for each reason."""

@@ -6,7 +6,8 @@ declare -A JOB_OF=()
 refuse_if_queued() {
     local queued
     [[ -s $OUT/tasks/jobs ]] || return 0
-    queued=$(squeue --me --noheader --format %F | grep -Fxf "$OUT/tasks/jobs" | sort -u | xargs) || true
+    queued=$(squeue --me --noheader --format %F)
+    queued=$(grep -Fxf "$OUT/tasks/jobs" <<< "$queued" | sort -u | xargs) || true
     if [[ $queued ]]; then
         echo "Error: jobs $queued of $OUT are still queued or running. Wait for them, or scancel them." >&2
         exit 1
@@ -72,7 +73,8 @@ by_chromosome() {
     local step=$1 waits flags="${1^^}_FLAGS[@]" chromosome tasks="" parts=()
     waits=$(jobs_of "$2")
     shift 2
-    for chromosome in "${CHROMOSOMES[@]/#X/23}"; do
+    for chromosome in "${CHROMOSOMES[@]}"; do
+        case $chromosome in X) chromosome=23 ;; XY) chromosome=25 ;; esac
         parts+=("$OUT/parts/$step.$chromosome")
         if is_pending "${parts[-1]}" "$OUT/tasks/${step}_part.$chromosome.sh" "$waits" \
             "$@" "${!flags}" --chr "$chromosome"; then

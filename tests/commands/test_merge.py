@@ -155,3 +155,27 @@ def test_every_fault_is_named(cohort):
 def test_shards_are_equal(cohort):
     in_parts(f"gwas --pfile {cohort} {cohort.trait()}", CUTS[2])
     np.testing.assert_array_equal([len(read(f"p{number}.Y1.glm.linear")) for number in range(4)], 375)
+
+
+def test_shards_of_other_people_and_a_lone_part(cohort):
+    people = list(read(f"{cohort}.psam").IID)
+    for number in (1, 2):
+        ids = write(f"set{number}", *people[number::2][:400])
+        run(f"gwas --pfile {cohort} {cohort.trait()} --keep {ids} --shard {number}/2 --out p{number}")
+    with pytest.raises(InputError, match="--keep set2, not set1"):
+        run("merge --parts p{shard}")
+    split_vcf(cohort)
+    run(f"gwas --vcf c1.vcf {cohort.trait()} --out o.1")
+    with pytest.raises(InputError, match="missing or unfinished: chromosomes 2, 3"):
+        run("merge --parts o.{chr}")
+
+
+def test_parts_that_disagree_on_the_strand(cohort):
+    gwas = read(cohort.gwas("AFR"))[["CHROM", "POS", "A1", "REF", "BETA"]].rename(columns={"REF": "A2"})
+    for name in ("A1", "A2"):
+        gwas[name] = gwas[name].mask(gwas.CHROM == 2, gwas[name].str.translate(str.maketrans("ACGT", "TGCA")))
+    gwas.to_csv("w", sep="\t", index=False)
+    command = f"gps-score {split_vcf(cohort)} --weights w"
+    with pytest.raises(InputError, match="another strand"):
+        run(in_parts(command))
+    assert_same_scores(command + " --ambiguous drop")

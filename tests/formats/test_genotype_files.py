@@ -173,3 +173,14 @@ def test_packed_haplotypes_come_back(calls):
     starts = np.cumsum([0, *record_sizes(kinds, rows.shape[1])])
     found = _unpack(packed, starts[:3], kinds, np.array([False, False, True]), rows.shape[1])
     np.testing.assert_array_equal(found, [rows[0], rows[1], np.where(rows[2] < 0, -9, 1 - rows[2])])
+
+
+@pytest.mark.parametrize("kind", ["Float", "String"])
+def test_quality_and_hds_at_a_multiallelic_site(kind):
+    lines = vcf_lines("ab", ["1 5 v A C,G 0|1:0,1 2|2:1,1"], "GT:HDS")
+    info = f'##INFO=<ID=R2,Number=.,Type={kind},Description="IDX=9, or so">'
+    write("g.vcf", lines[0], info, *lines[1:-1], lines[-1].replace(".\tGT", "R2=0.25,0.5\tGT"))
+    peer("bcftools view -Ob -o g.bcf g.vcf")
+    for genotypes in (load(vcf="g.vcf"), load(vcf="g.bcf")):
+        assert genotypes.dosages(EVERYTHING).tolist() == [[1, 0], [0, 2]]
+        assert list(genotypes.variants.quality) == [0.25, 0.5]

@@ -11,7 +11,9 @@ from admixprs.arrays import Array
 from admixprs.cohort.phenotypes import orthonormal
 from admixprs.methods.evaluation.continuous import quantile_bins
 from admixprs.methods.evaluation.estimates import (
+    DIFFERENCE,
     MIN_EVENTS,
+    REFERENCE,
     Z95,
     Estimate,
     normal_estimate,
@@ -37,14 +39,14 @@ def _delong_error(cases: Array, controls: Array) -> float:
 
 def auc_estimate(metric: str, own: Placements) -> Estimate:
     auc, se = own[0].mean(), _delong_error(*own)
-    estimate = normal_estimate(metric + "_DIFFERENCE", auc, se, 0.5)
+    estimate = normal_estimate(metric + DIFFERENCE, auc, se, 0.5)
     on_logit = se / (auc * (1 - auc)) if se else math.nan
     return Estimate(metric, auc, max(estimate.low, 0), min(estimate.high, 1), estimate.logp, on_logit)
 
 
 def auc_difference(metric: str, first: Placements, second: Placements) -> Estimate:
     cases, controls = first[0] - second[0], first[1] - second[1]
-    return normal_estimate(metric + "_DIFFERENCE", cases.mean(), _delong_error(cases, controls))
+    return normal_estimate(metric + DIFFERENCE, cases.mean(), _delong_error(cases, controls))
 
 
 @dataclass
@@ -177,7 +179,7 @@ class BinaryGroup:
         """Odds ratios of each cell against one. A cell without both cases and controls has none."""
         sizes, cases = (np.bincount(cells, weights, len(names)) for weights in (None, self.y))
         usable = (cases > 0) & (cases < sizes) & (sizes >= MIN_EVENTS)
-        found = {names[reference]: Estimate(names[reference], 1, note="the reference")} if usable[reference] else {}
+        found = {names[reference]: Estimate(names[reference], 1, note=REFERENCE)} if usable[reference] else {}
         columns = {name: cells == cell for cell, name in enumerate(names) if usable[cell] and cell != reference}
         if found and columns:
             own = self

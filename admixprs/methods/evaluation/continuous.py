@@ -8,7 +8,14 @@ from scipy import special
 
 from admixprs.arrays import Array
 from admixprs.cohort.phenotypes import residuals
-from admixprs.methods.evaluation.estimates import MIN_EVENTS, Z95, Estimate, normal_estimate
+from admixprs.methods.evaluation.estimates import (
+    AGAINST_TRAIT,
+    DIFFERENCE,
+    MIN_EVENTS,
+    Z95,
+    Estimate,
+    normal_estimate,
+)
 from admixprs.methods.p_values import logp_of_t
 
 _BLOCKS = 4000
@@ -28,7 +35,7 @@ def _t_estimate(metric: str, value: float, se: float, df: float) -> Estimate:
 
 def _squared(metric: str, r: float, low: float, high: float, se: float, logp: float) -> Estimate:
     """From a signed root and its interval."""
-    note = "the score runs against the trait" if r < 0 else ""
+    note = AGAINST_TRAIT if r < 0 else ""
     return Estimate(metric, r * r, max(low, -high, 0) ** 2, min(max(high, -low), 1) ** 2, logp, se, note)
 
 
@@ -67,7 +74,7 @@ class Gains:
         found = {}
         for first, second in itertools.combinations(scores, 2):
             value, *resampled = self.roots[first] ** 2 - self.roots[second] ** 2
-            estimate = normal_estimate("INCREMENTAL_R2_DIFFERENCE", value, float(np.std(resampled, ddof=1)))
+            estimate = normal_estimate("INCREMENTAL_R2" + DIFFERENCE, value, float(np.std(resampled, ddof=1)))
             estimate.low, estimate.high = np.quantile(resampled, [0.025, 0.975])
             found[first, second] = [estimate]
         return found

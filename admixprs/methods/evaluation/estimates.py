@@ -11,6 +11,8 @@ from admixprs.formats.sumstats import logp_of_z
 
 Z95 = float(special.ndtri(0.975))
 MIN_PEOPLE, MIN_EVENTS = 20, 5
+# Pooling and the report read these back from the table, so they are part of its format.
+AGAINST_TRAIT, REFERENCE, DIFFERENCE = "the score runs against the trait", "the reference", "_DIFFERENCE"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ ROOT = Scale(lambda value: np.sqrt(max(value, 0)), lambda root: min(max(root, 0)
 
 
 def scale_of(metric: str) -> Scale:
-    if metric.endswith(("_DIFFERENCE", "_SLOPE")):
+    if metric.endswith((DIFFERENCE, "_SLOPE")):
         return LINEAR
     if "OR" in metric.split("_"):
         return LOG

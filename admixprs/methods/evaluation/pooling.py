@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from admixprs.formats.sumstats import z_of_logp
-from admixprs.methods.evaluation.estimates import LOG, ROOT, Z95, Estimate, normal_estimate, predictive_values, scale_of
+from admixprs.methods.evaluation.estimates import (
+    AGAINST_TRAIT,
+    LOG,
+    REFERENCE,
+    ROOT,
+    Z95,
+    Estimate,
+    normal_estimate,
+    predictive_values,
+    scale_of,
+)
 from admixprs.methods.evaluation.table import COLUMNS, Settings, as_rows
 from admixprs.methods.p_values import logp_of_chi2
 
@@ -18,7 +28,7 @@ def _centre_and_error(row: pd.Series) -> tuple[float, float, bool]:
     """On the metric's scale; and whether the error had to come from p."""
     scale = scale_of(row.METRIC)
     with np.errstate(divide="ignore", invalid="ignore"):
-        centre = scale.to(row.ESTIMATE) * (-1 if scale is ROOT and "against" in row.NOTE else 1)
+        centre = scale.to(row.ESTIMATE) * (-1 if scale is ROOT and AGAINST_TRAIT in row.NOTE else 1)
         if row.SE > 0:
             return centre, row.SE, False
         # An R2's lower limit may have been cut off at zero.
@@ -39,8 +49,8 @@ def _pool(metric: str, rows: pd.DataFrame) -> tuple[Estimate, int, float, float,
     centres, errors, from_p = np.array([_centre_and_error(row) for _, row in rows.iterrows()]).T
     usable = np.isfinite(centres) & np.isfinite(errors) & (errors > 0)
     if not usable.any():
-        is_reference = (rows.NOTE == "the reference").any()
-        note = "the reference" if is_reference else "no cohort has an estimate with an interval"
+        is_reference = (rows.NOTE == REFERENCE).any()
+        note = REFERENCE if is_reference else "no cohort has an estimate with an interval"
         return Estimate(metric, 1 if is_reference else math.nan, note=note), 0, 0, math.nan, math.nan
     centres, weights, count = centres[usable], errors[usable] ** -2, int(usable.sum())
     centre = weights @ centres / weights.sum()

@@ -14,7 +14,7 @@ from admixprs.methods.joint.sampling import Samples
 from admixprs.methods.joint.sources import Source
 from admixprs.runtime.journal import journal
 
-_AGREEMENT = 0.95
+_AGREEMENT, _BELIEVED = 0.95, 0.5
 
 
 class Findings:
@@ -49,6 +49,8 @@ class Findings:
         for source, scales, weights in zip(self._sources, self._samples.scales, self._samples.weights.T, strict=True):
             facts[f"scale_{source.name}"] = float(scales[-1].factor * self._unit / source.unit)
             facts[f"weight_{source.name}"] = float(scales[-1].weight * weights @ self._shares)
+            if scales[-1].factor < 0 and scales[-1].weight > _BELIEVED:
+                journal.warn(f"The GWAS {source.name} runs against this trait, and is reversed. Is that expected?")
         left = residuals(chain_scores.T, self._study.basis)
         left /= np.maximum(np.linalg.norm(left, axis=0), 1e-300)
         agreement = float((left.T @ left).min())

@@ -75,4 +75,9 @@ def sample(summary: CohortSummary, sources: list[Source], seed: int, effort: flo
             by_fold[number] = [one.means for one in found]
         else:
             final.append(found)
+    for place in range(len(weights)):  # a sound chain stands in for one that diverged
+        sound = [found[place] for found in final if found[place].means.any()]
+        by_fold[:, place] *= bool(sound)
+        for found in final:
+            found[place] = sound[0] if sound and not found[place].means.any() else found[place]
     return Samples(weights, scales, by_fold, final)

@@ -14,7 +14,7 @@ from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
 
 _ASSUMED_PEOPLE = 50_000
-_LEAST_SHARE, _GOOD_FIT = 0.08, 0.8
+_LEAST_SHARE, _MISNAMED, _GOOD_FIT = 0.08, 0.2, 0.8
 _OTHER_FREQUENCY = 0.4
 
 
@@ -48,7 +48,10 @@ def _fitted_shares(columns: Array, target: Array) -> Array | None:
 def _mixture(name: str, gwas: GwasResults, precisions: Array, summary: CohortSummary, names: list[str]) -> Array:
     """By its allele frequencies; else by its name; else by its standard errors, which follow the frequencies."""
     shares = _fitted_shares(summary.counts.frequencies, gwas.freq)
+    if shares is not None and name in names and shares[names.index(name)] < _MISNAMED:
+        journal.warn(f"The GWAS named {name} has the frequencies of {names[shares.argmax()]}, which are followed.")
     if shares is None and name in names:
+        journal.note(f"GWAS {name}", "its ancestry is taken from its name, since its frequencies do not show it")
         return np.equal(names, name) * 1.0
     if shares is None:
         per_person = np.where(precisions > 0, precisions, np.nan) / (gwas.n if np.isfinite(gwas.n).any() else 1)
