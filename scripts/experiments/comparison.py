@@ -139,7 +139,7 @@ def print_tables() -> None:
     settings = list(dict.fromkeys(setting for setting, *_ in (*kind_settings(), *unkind_settings())))
     for methods in (PAPERS, PEERS):
         print("\n| Setting | joint |", " | ".join([*methods, "Traits", "Best", "Ratio", *SOURCES]), "|")
-        for setting in filter(table.index.levels[0].__contains__, settings):
+        for setting in filter(table.index.unique("setting").__contains__, settings):
             own = table.loc[setting].reindex(columns=["joint", *methods]).dropna()
             by_source = own.groupby("source").mean().reindex(list(SOURCES))
             cells = [f"{mean:.3f}" for mean in own.mean()] + _against_best(own, methods)
