@@ -23,7 +23,7 @@ _BASE = 420 * MIB  # Python, the libraries, and compiling on a first run
 _THREAD, _THREAD_PER_PERSON = 70 * MIB, 300
 _VARIANT, _PERSON, _PERSON_PER_FILE = 150, 300, 80
 _ROW_KEPT, _ROW_WHILE_MATCHED = 60, 270  # of summary statistics and weights
-_TRACTS_PER_PERSON = 9000  # about 200 switches of ancestry, and a copy while people are chosen
+_TRACTS_PER_PERSON = 12_000  # about 200 switches of ancestry, with the copies made in choosing people or storing
 _CLUMPING_BUFFER = 200 * MIB
 _JOINT_VARIANT, _JOINT_VARIANT_PER_THREAD, _JOINT_PAIR, _GENOME_MB = 1300, 300, 5, 2900
 _PCA_VARIANTS, _PCA_PEOPLE = 30_000, 5000
@@ -77,7 +77,8 @@ def _own_work(options: RunOptions, people: float, variants: float, panel: list[E
     if isinstance(options, EvaluateOptions):
         return 100 * MIB
     if isinstance(options, SimulateOptions):
-        return 1500 * options.variants + (3000 + 2000 * limits.threads + 100 * options.traits) * options.people
+        per_variant = 400 + 60 * options.traits * (options.gwas != ["0"])
+        return per_variant * options.variants + (1200 + 800 * limits.threads + 100 * options.traits) * options.people
     return 0
 
 
