@@ -26,6 +26,7 @@ _ROW_KEPT, _ROW_WHILE_MATCHED = 60, 270  # of summary statistics and weights
 _TRACTS_PER_PERSON = 12_000  # about 200 switches of ancestry, with the copies made in choosing people or storing
 _CLUMPING_BUFFER = 200 * MIB
 _JOINT_VARIANT, _JOINT_VARIANT_PER_THREAD, _JOINT_PAIR, _GENOME_MB = 1300, 300, 5, 2900
+_JOINT_GROWN_PAIRS = 300e6
 _PCA_VARIANTS, _PCA_PEOPLE = 30_000, 5000
 
 
@@ -65,7 +66,8 @@ def _own_work(options: RunOptions, people: float, variants: float, panel: list[E
         used = min(variants, options.max_variants)
         per_megabase = min(max(used / (_GENOME_MB * share), 100), 2000)
         per_thread = _JOINT_VARIANT_PER_THREAD * used + 10_000 * people + 40_000 * min(people, 5000)
-        return (_JOINT_VARIANT + _JOINT_PAIR * per_megabase) * used + limits.threads * per_thread + 100 * variants
+        pairs = per_megabase * used + min(_JOINT_GROWN_PAIRS * share, 1000 * used)
+        return _JOINT_VARIANT * used + _JOINT_PAIR * pairs + limits.threads * per_thread + 100 * variants
     if isinstance(options, ClumpOptions):
         per_variant = 300 if isinstance(options, FitOptions) else 150 if isinstance(options, ClumpCommandOptions) else 0
         return per_variant * variants + min(limits.threads * _CLUMPING_BUFFER, 3 * people * variants)

@@ -73,20 +73,23 @@ def _weakest_cut(correlations: Array) -> tuple[int, float]:
 
 
 def ld_blocks(
-    pos: Array, span: slice, correlate: Callable[[slice], Array], reach: int, fewest: int
+    pos: Array, span: slice, correlate: Callable[[slice], Array], reach: int, fewest: int, spare: float = np.inf
 ) -> Iterator[tuple[slice, Array]]:
     """Each block's variants and their correlations (layers, size, size), which `correlate` gives for a window.
 
     A window covers `reach` base pairs or the `fewest` variants, and doubles while LD crosses all its cuts.
+    Blocks so grown may hold about `spare` pairs in all: among few people, noise looks like LD everywhere.
     """
     start = span.start
     while start < span.stop:
         window = window_from(pos, start, span.stop, reach, fewest)
+        is_grown = False
         while True:
             correlations, width = correlate(window), window.stop - start
             size, crossing = (width, 0) if window.stop == span.stop else _weakest_cut(correlations)
-            if crossing < _TOO_MUCH_CROSSING or width == LARGEST_BLOCK:
+            if crossing < _TOO_MUCH_CROSSING or width == LARGEST_BLOCK or spare <= 0:
                 break
-            window = window_from(pos, start, span.stop, reach, 2 * width)
+            window, is_grown = window_from(pos, start, span.stop, reach, 2 * width), True
+        spare -= is_grown * size**2
         yield slice(start, start + size), correlations[:, :size, :size]
         start += size

@@ -6,7 +6,7 @@ from admixprs.cohort.study import Study
 from admixprs.formats.chromosomes import sort_keys
 from admixprs.methods.joint.prior import VARIANCES
 from admixprs.methods.joint.sampling import FINAL_CHAINS, candidate_weights
-from admixprs.methods.joint.summary import LD_FEWEST, LD_PEOPLE, LD_REACH
+from admixprs.methods.joint.summary import LD_FEWEST, LD_PEOPLE, LD_REACH, LD_SPARE_PAIRS
 from admixprs.methods.ld_blocks import LARGEST_BLOCK
 from admixprs.runtime.resources import limits
 
@@ -18,7 +18,8 @@ def needed_bytes(study: Study, sources: int) -> int:
     widths = np.clip(np.searchsorted(keys, keys + LD_REACH) - np.arange(len(keys)), LD_FEWEST, LARGEST_BLOCK)
     ancestries, people, chains = len(study.local_ancestry.names), len(study.folds), study.fold_count + FINAL_CHAINS
     sets = chains * len(candidate_weights(sources))
-    ld = 2.5 * ancestries * widths.sum()  # blocks are smaller than windows, but some windows grow
+    grown = min(LD_SPARE_PAIRS * len(study.genotypes.chromosome_spans()), LARGEST_BLOCK * len(keys))
+    ld = 2 * ancestries * (widths.sum() + grown)
     kept = 4 * (ancestries * (sets + chains + sources + 24) + 2 * sets + 8 * sources) * len(keys) + 40 * sets * people
     per_chain = 4 * (2 * len(VARIANCES) * (1 + ancestries * (ancestries + 1) // 2) + 4 * ancestries * (ancestries + 2))
     per_thread = max(

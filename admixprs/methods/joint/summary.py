@@ -20,7 +20,7 @@ from admixprs.runtime.parallel import ordered_map
 from admixprs.solvers.gibbs import Correlations
 from admixprs.solvers.logistic import fit_logistic
 
-LD_REACH, LD_FEWEST = 1_000_000, 100
+LD_REACH, LD_FEWEST, LD_SPARE_PAIRS = 1_000_000, 100, 15_000_000  # the last for each chromosome
 LD_PEOPLE = 5000  # for each ancestry, those who have most of it
 _LEAST_VARIANCE = 1e-6
 
@@ -124,7 +124,7 @@ class _Pass:
             layers = (np.concatenate(own)[rows] for own in zip(*(columns for _, columns in held), strict=True))
             return np.array([self._correlations(x, code, window) for code, x in enumerate(layers)])
 
-        blocks = ld_blocks(self._genotypes.pos, span, correlate, LD_REACH, LD_FEWEST)
+        blocks = ld_blocks(self._genotypes.pos, span, correlate, LD_REACH, LD_FEWEST, LD_SPARE_PAIRS)
         return [Correlations.pack(correlations, LD_SHRINKAGE) for _, correlations in blocks], unphased
 
     def _correlations(self, x: Array, code: int, window: slice) -> Array:
