@@ -46,8 +46,8 @@ def _listed(files: list[Extent]) -> float:
 
 
 def _tables(options: RunOptions, variants: float) -> float:
-    by_variant = [table_extent(path) for path in given_paths(options, "sumstats", "weights", "read_freq")]
     weights = [table_extent(path) for path in given_paths(options, "weights")]
+    by_variant = weights + [table_extent(path) for path in given_paths(options, "sumstats", "read_freq")]
     others = given_paths(
         options, "pheno", "covar", "scores", "pcs", "ref_scores", "ref_pcs", "labs", "extract", "exclude"
     )

@@ -56,13 +56,13 @@ def _sidecar(path: str) -> dict[str, Any]:
 def parts_named(word: str) -> list[Part]:
     """The finished parts that have `word` as their prefix or as one of their files."""
     pattern = glob.escape(word).replace("{chr}", "*").replace("{shard}", "[0-9]*")
-    found: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
+    found = []
     for path in sorted({*glob.glob(f"{pattern}.json"), *glob.glob(f"{pattern}.*.json")}):
         if "part" in (facts := _sidecar(path)):
             prefix = path.removesuffix(f"{facts['part']['suffix']}.json")
             if "{" in word or word in (prefix, path.removesuffix(".json")):
-                found.setdefault((prefix, facts["command"]), {})
-    return [_whole_part(prefix, command) for prefix, command in found]
+                found.append((prefix, facts["command"]))
+    return [_whole_part(prefix, command) for prefix, command in dict.fromkeys(found)]
 
 
 def _whole_part(prefix: str, command: str) -> Part:

@@ -88,7 +88,8 @@ def tally(placement: Placement, genotypes: Genotypes) -> Tally:
             for kind, (own, more) in kinds.items()
         }
 
-    listed, taken = sums(placement.listed, np.ones_like(windows)), sums(placement.listed & placement.in_part, windows)
-    chromosomes = np.unique(model.variants.chrom[placement.listed]).tolist()
+    is_listed = placement.listed
+    listed, taken = sums(is_listed, np.ones_like(windows)), sums(is_listed & placement.in_part, windows)
+    chromosomes = np.unique(model.variants.chrom[is_listed]).tolist()
     cause = placement.likely_cause(genotypes)
     return Tally(placement.overlap(genotypes), cause, score_columns(model), chromosomes, listed, taken)
