@@ -1,11 +1,9 @@
 """python -m scripts.experiments [NAME ...]: the simulations behind the accuracy figures in the docs."""
 
-import logging
 import sys
 
-from scripts.bench.timing import FOLDER as PEER_FOLDER
 from scripts.experiments import comparison, coverage, external, gaudi_paper, honesty
-from scripts.experiments.common import FOLDER, OUT
+from scripts.experiments.common import prepare_process
 
 EXPERIMENTS = {
     function.__name__: function
@@ -22,9 +20,7 @@ EXPERIMENTS = {
 
 if unknown := set(sys.argv[1:]) - set(EXPERIMENTS):
     sys.exit(f"No experiment is called {', '.join(unknown)}. Choose from {', '.join(EXPERIMENTS)}.")
-for folder in (FOLDER, OUT, PEER_FOLDER):
-    folder.mkdir(parents=True, exist_ok=True)
-logging.getLogger("admixprs").addHandler(logging.NullHandler())
+prepare_process()
 for name in sys.argv[1:] or EXPERIMENTS:
     print(f"\n{name}", flush=True)
     EXPERIMENTS[name]()

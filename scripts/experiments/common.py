@@ -1,5 +1,6 @@
 """Cohorts simulated from real haplotypes, and accuracy in their test people."""
 
+import logging
 import os
 import shlex
 import sys
@@ -10,10 +11,17 @@ import pandas as pd
 
 from admixprs.cli.main import dispatch
 from admixprs.options.declare import flag_of
+from scripts.bench.timing import FOLDER as PEER_FOLDER
 from scripts.experiments.coalescent import GENOME, Layout, write_founders
 
 FOLDER = Path(os.environ.get("ADMIXPRS_EXPERIMENT_DIR", "experiment_output")).absolute()
 OUT = FOLDER / f"out{os.getpid()}"
+
+
+def prepare_process() -> None:
+    for folder in (OUT, PEER_FOLDER):
+        folder.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("admixprs").addHandler(logging.NullHandler())
 
 
 def run(*parts: object) -> None:

@@ -1,8 +1,10 @@
-"""joint-fit beside every other method. Each result is kept, so a stopped run resumes and several can share the work."""
+"""joint-fit beside every other method. Each result is kept, so a stopped run resumes."""
 
 import itertools
+import multiprocessing
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from admixprs.methods.slaprs import Stack, fit_slaprs
 from admixprs.options.gps_tune import GpsTuneOptions
 from admixprs.options.slaprs_stack import SlaprsStackOptions
 from scripts.experiments.cases import SEED, SOURCES, UNKIND, Case, kind_cases, unkind_cases
-from scripts.experiments.common import FOLDER, OUT, read, run
+from scripts.experiments.common import FOLDER, OUT, prepare_process, read, run
 from scripts.experiments.peers import peer_scores
 
 PAPERS, PEERS = ["C+T", "mix", "partial", "GAUDI", "slaPRS"], ["LDpred2", "lasso", "HAUDI"]
@@ -76,12 +78,7 @@ def _joint(case: Case) -> pd.DataFrame:
     return _scores(case, ["joint"])
 
 
-STAGES: dict[str, Callable[[Case], pd.DataFrame]] = {
-    "joint": _joint,
-    "papers": _papers,
-    "LDpred2": lambda case: peer_scores(case, ["LDpred2"]),
-    "bigstatsr": lambda case: peer_scores(case, ["lasso", "HAUDI"]),
-}
+STAGES: dict[str, Callable[[Case], pd.DataFrame]] = {"joint": _joint, "papers": _papers, "peers": peer_scores}
 
 
 def _accuracy(case: Case, scores: pd.DataFrame) -> pd.Series:
@@ -150,8 +147,15 @@ def print_tables() -> None:
         print(f"{causal}causal:", *_against_best(pooled, PAPERS), ";", *_against_best(pooled, PEERS))
 
 
-def comparison() -> None:
-    for setting, source, cases in (*kind_settings(), *unkind_settings()):
-        for case, stage in itertools.product(cases, STAGES):
+def _measure_source(source: str) -> None:
+    prepare_process()
+    for setting, own_source, cases in (*kind_settings(), *unkind_settings()):
+        for case, stage in itertools.product(cases if own_source == source else (), STAGES):
             measure(setting, source, case, stage)
+
+
+def comparison() -> None:
+    # The sources share no file, so each can have a process.
+    with ProcessPoolExecutor(len(SOURCES), multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_measure_source, SOURCES))
     print_tables()

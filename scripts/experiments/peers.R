@@ -1,5 +1,5 @@
 # The outside peers on one trait: LDpred2 mixed over populations, and bigstatsr's lasso with and without HAUDI's
-# columns. The arguments are the prefix of the genotypes that peers.py exported, that of the trait, and the methods.
+# columns. The arguments are the prefix of the genotypes that peers.py exported, and that of the trait.
 suppressMessages(library(bigsnpr))
 args <- commandArgs(TRUE)
 sites <- bigreadr::fread2(paste0(args[1], ".pvar"))
@@ -25,61 +25,93 @@ correlations <- function(scores) {
   suppressWarnings(cor(left[, 1], left[, -1]))
 }
 
-ldpred2 <- function(population, path) {
-  gwas <- bigreadr::fread2(path)
+# The mean of the chains that pass the authors' filter.
+ldpred2_auto <- function(r, effects, h2, chains, ...) {
+  found <- snp_ldpred2_auto(r, effects, h2, seq_log(1e-4, 0.1, chains), 150, 250, allow_jump_sign = FALSE, ...)
+  spans <- sapply(found, function(chain) diff(range(chain$corr_est)))
+  kept <- which(spans > 0.95 * quantile(spans, 0.95, na.rm = TRUE))
+  if (length(kept)) rowMeans(sapply(found[kept], `[[`, "beta_est")) else rep(0, nrow(effects))
+}
+
+# Three scores: the best of the grid, auto, and auto as its authors advise for LD that does not match.
+ldpred2 <- function(population, gwas) {
   ld <- ld_of(population)
   rows <- which(!is.na(gwas$BETA[ld$usable]) & ld$usable %in% typed)
   r <- ld$r[rows, rows]
   effects <- with(gwas[ld$usable[rows], ], data.frame(beta = BETA, beta_se = SE, n_eff = N))
   h2 <- max(snp_ldsc(Matrix::colSums(r^2), length(rows), (effects$beta / effects$beta_se)^2, effects$n_eff, blocks = NULL)[["h2"]], 0.01)
   r <- as_SFBM(r, compact = TRUE)
-  grid <- expand.grid(p = c(0.1, 0.03, 0.01, 0.003, 0.001), h2 = h2, sparse = FALSE)
-  auto <- snp_ldpred2_auto(r, effects, h2, c(0.003, 0.03), 100, 100, allow_jump_sign = FALSE, shrink_corr = 0.95)
-  weights <- cbind(snp_ldpred2_grid(r, effects, grid), rowMeans(sapply(auto, `[[`, "beta_est")))
+  grid <- expand.grid(p = c(0.1, 0.03, 0.01, 0.003, 0.001), h2 = h2 * c(0.3, 1), sparse = FALSE)
+  weights <- cbind(ldpred2_auto(r, effects, h2, 6, shrink_corr = 0.95),
+                   ldpred2_auto(r, effects, h2, 2, shrink_corr = 0.4, use_MLE = FALSE),
+                   snp_ldpred2_grid(r, effects, grid))
   weights[is.na(weights)] <- 0
   scores <- big_prodMat(x, weights, ind.col = ld$usable[rows])
-  scores[, which.max(abs(correlations(scores)))]
+  scores[, c(1, 2, 2 + which.max(abs(correlations(scores[, -(1:2)]))))]
 }
 
-lasso <- function(columns, factors) {
-  left <- qr.resid(qr(cbind(1, covariates[training, ])), y[training])
-  fit <- big_spLinReg(x, left, training, columns, pf.X = factors, K = 5, nlambda = 60, lambda.min.ratio = 0.01,
-                      nlam.min = 10, n.abort = 4, warn = FALSE)
-  list(loss = summary(fit)$validation_loss, score = predict(fit, x))
+mixed <- function(scores) {
+  shares <- lm.fit(cbind(scores, 1, covariates)[training, ], y[training])$coefficients[seq_len(ncol(scores))]
+  scores %*% ifelse(is.na(shares), 0, shares)
 }
 
-# HAUDI is run on screened variants: on all of them one lasso takes over seven minutes. The external GWAS screen them,
-# which tells the lasso more than the cohort alone could, and leaks nothing into its cross-validation.
-screened <- function() {
-  z <- sapply(gwas$path, function(path) with(bigreadr::fread2(path), ifelse(is.na(BETA), 0, BETA / SE)))
-  evidence <- rowSums(z^2)
-  candidates <- head(intersect(order(-evidence), typed), 8000)
-  index <- snp_clumping(x, rep(sites[[1]], length.out = ncol(x)), head(training, 1000), rep(evidence, length.out = ncol(x)), 0.5,
-                        infos.pos = rep(sites$POS, length.out = ncol(x)), exclude = setdiff(cols_along(x), candidates))
-  sort(head(index[order(-evidence[index])], 2000))
+# The lasso takes the variants that the external GWAS rank best, which tells it more than the cohort alone could and
+# leaks nothing into its cross-validation. Close proxies of a better variant come last.
+ranking <- function() {
+  evidence <- rowSums(sapply(tables, function(table) with(table, ifelse(is.na(BETA), 0, BETA / SE)))^2)
+  ranked <- intersect(order(-evidence), typed)
+  index <- snp_clumping(x, rep(sites[[1]], length.out = ncol(x)), head(training, 1000), rep(evidence, length.out = ncol(x)),
+                        0.5, size = 200, infos.pos = rep(sites$POS, length.out = ncol(x)),
+                        exclude = setdiff(cols_along(x), head(ranked, 12000)))
+  proxies <- setdiff(head(ranked, 12000), index)
+  c(setdiff(ranked, proxies), proxies)
 }
+
+# `ratio` is the penalty of the minor ancestries' columns over that of the totals; without it they are left out.
+lasso <- function(size, power_scale, ratio = NULL, folds = 5) {
+  chosen <- sort(head(ranked, size))
+  minor <- if (!is.null(ratio)) as.vector(outer(chosen, seq(nrow(sites), ncol(x) - 1, nrow(sites)), "+"))
+  fit <- if (is_binary) big_spLogReg else big_spLinReg
+  suppressWarnings(fit(x, y[training] - is_binary, training, c(chosen, minor), covariates[training, ],
+                       pf.X = c(rep(1, length(chosen)), rep(ratio, length(minor))), pf.covar = rep(0, ncol(covariates)),
+                       power_scale = power_scale, K = folds, ind.sets = seq_along(training) %% folds + 1,
+                       nlambda = 80, lambda.min.ratio = 0.003, nlam.min = 10, n.abort = 4, warn = FALSE))
+}
+
+# Walks each setting's values, in turn, for as long as the validation loss falls.
+tuned <- function(best, choices) {
+  loss_at <- function(settings) summary(do.call(lasso, settings))$validation_loss
+  least <- loss_at(best)
+  for (name in names(choices)) {
+    start <- best[[name]]
+    for (values in list(rev(choices[[name]][choices[[name]] < start]), choices[[name]][choices[[name]] > start])) {
+      for (value in values) {
+        if ((loss <- loss_at(settings <- replace(best, name, value))) >= least) break
+        best <- settings
+        least <- loss
+      }
+      if (best[[name]] != start) break
+    }
+  }
+  best
+}
+
+lasso_score <- function(settings) predict(do.call(lasso, c(settings, folds = 10)), x, covar.row = covariates)
 
 people <- bigreadr::fread2(paste0(args[2], ".people.tsv"))
 x <- bytes("cohort", nrow(people))
 y <- people$y
+is_binary <- all(y %in% 1:2)
 training <- which(people$training == 1)
 covariates <- as.matrix(people[setdiff(names(people), c("IID", "y", "training"))])
 typed <- which(!sites$ID %in% readLines(paste0(args[2], ".untyped")))
 gwas <- read.delim(paste0(args[2], ".gwas.tsv"))
-delayedAssign("chosen", screened())
-methods <- list(
-  LDpred2 = function() {
-    scores <- mapply(ldpred2, gwas$population, gwas$path)
-    scores %*% lm.fit(cbind(scores, 1, covariates)[training, ], y[training])$coefficients[seq_len(ncol(scores))]
-  },
-  lasso = function() lasso(chosen, rep(1, length(chosen)))$score,
-  HAUDI = function() {
-    minor <- as.vector(outer(chosen, seq(nrow(sites), ncol(x) - 1, nrow(sites)), "+"))
-    fits <- lapply(c(1, 1.5), function(ratio) lasso(c(chosen, minor), rep(c(1, ratio), c(length(chosen), length(minor)))))
-    fits[[which.min(sapply(fits, `[[`, "loss"))]]$score
-  }
-)
-for (name in args[-(1:2)]) {
-  set.seed(1)
-  print(system.time(writeLines(format(methods[[name]]()), paste0(args[2], ".", name))))
-}
+tables <- lapply(gwas$path, bigreadr::fread2)
+sizes <- c(125, 250, 500, 1000, 2000, 4000, 8000, 16000, Inf)
+ranked <- ranking()
+plain <- tuned(list(size = 1000, power_scale = 0), list(size = sizes, power_scale = c(0, 0.5, 1)))
+haudi <- tuned(c(plain, ratio = 1), list(ratio = c(0.5, 0.7, 1, 1.4, 2), size = sizes))
+set.seed(1)
+scores <- data.frame(IID = people$IID, lasso = lasso_score(plain), HAUDI = lasso_score(haudi),
+                     LDpred2 = mixed(do.call(cbind, Map(ldpred2, gwas$population, tables))))
+bigreadr::fwrite2(scores, paste0(args[2], ".peers.tsv"), sep = "\t")

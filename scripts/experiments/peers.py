@@ -34,10 +34,10 @@ def _export_genotypes(case: Case) -> None:
     np.savetxt(f"{prefix}.cm", cm)
 
 
-def peer_scores(case: Case, methods: list[str]) -> pd.DataFrame:
+def peer_scores(case: Case) -> pd.DataFrame:
     """A row per person; no columns where bigsnpr is not installed."""
     people = read(case.pheno)[["IID", case.trait]].set_axis(["IID", "y"], axis=1).merge(read(f"{case.cohort}.covar"))
-    if not (command := rscript(Path(__file__).parent / "peers.R", "bigsnpr", case.genotypes, OUT, *methods)):
+    if not (command := rscript(Path(__file__).parent / "peers.R", "bigsnpr", case.genotypes, OUT)):
         return people[["IID"]].set_index("IID")
     if not Path(f"{case.genotypes}.cm").exists():
         _export_genotypes(case)
@@ -46,4 +46,4 @@ def peer_scores(case: Case, methods: list[str]) -> pd.DataFrame:
     pd.DataFrame(case.gwas.items(), columns=["population", "path"]).to_csv(f"{OUT}.gwas.tsv", sep="\t", index=False)
     Path(f"{OUT}.untyped").write_text(Path(case.untyped).read_text() if case.untyped else "")
     subprocess.run(command, shell=True, check=True)
-    return pd.DataFrame({name: np.loadtxt(f"{OUT}.{name}") for name in methods}, people.IID)
+    return read(f"{OUT}.peers.tsv").set_index("IID")
