@@ -17,6 +17,7 @@ from admixprs.formats.genotype_file import GenotypeFile
 from admixprs.formats.tracts import MAX_ANCESTRIES, UNKNOWN, AncestryCalls, Tracts, join_tracts
 from admixprs.runtime.journal import journal
 
+NEEDS_CALLS = "This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc."
 _MANY_BEYOND = 0.02  # of a chromosome's variants
 
 
@@ -72,7 +73,7 @@ def read_calls(
     from admixprs.formats.local_ancestry import read_ancestry_calls
 
     if not patterns:
-        raise UsageError("This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc.")
+        raise UsageError(NEEDS_CALLS)
     files = []
     for pattern in patterns:
         for path in expand_paths(pattern, chromosomes):

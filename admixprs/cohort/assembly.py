@@ -33,20 +33,13 @@ def _open_vcf(path: str) -> GenotypeFile:
     return BcfFile(path)
 
 
-def open_files(
-    pfile: str | None,
-    bfile: str | None,
-    vcf: Sequence[str],
-    chromosomes: Collection[int] = (),
-    flag: str = "--",
-) -> list[GenotypeFile]:
-    if sum(map(bool, (pfile, bfile, vcf))) != 1:
+def open_files(paths: list[tuple[str, str]], chromosomes: Collection[int] = (), flag: str = "--") -> list[GenotypeFile]:
+    """`paths` has each pattern with its suffix, as the options give them."""
+    if len({suffix for _, suffix in paths}) != 1:
         raise UsageError(f"Give the genotypes with one of {flag}pfile, {flag}bfile and {flag}vcf.")
-    if vcf:
-        return [_open_vcf(path) for pattern in vcf for path in expand_paths(pattern, chromosomes)]
-    suffix = ".pgen" if pfile else ".bed"
-    prefixes = expand_paths(str(pfile or bfile).removesuffix(suffix), chromosomes, suffix)
-    return list(ordered_map(lambda prefix: PlinkFile(prefix, suffix), prefixes))
+    suffix = paths[0][1]
+    names = [name for pattern, _ in paths for name in expand_paths(pattern, chromosomes, suffix)]
+    return list(ordered_map(lambda prefix: PlinkFile(prefix, suffix), names) if suffix else map(_open_vcf, names))
 
 
 def open_genotypes(
@@ -54,7 +47,7 @@ def open_genotypes(
 ) -> Genotypes:
     """The people and variants that the options choose, from `files` or else from the options' files."""
     chromosomes = parse_chromosomes(options.chr)
-    genotypes = join_files(files or open_files(options.pfile, options.bfile, options.vcf, chromosomes))
+    genotypes = join_files(files or open_files(options.genotype_paths, chromosomes))
     genotypes = genotypes.take_people(chosen_people(genotypes.people, options))
     if filter_variants:
         genotypes = genotypes.take_variants(chosen_variants(genotypes.variants, options))
@@ -63,7 +56,7 @@ def open_genotypes(
 
 
 def open_reference(options: ReferenceOptions) -> Genotypes:
-    files = open_files(options.ref_pfile, options.ref_bfile, options.ref_vcf, flag="--ref-")
+    files = open_files(options.panel_paths, flag="--ref-")
     return open_genotypes(GenotypeOptions(keep=options.ref_keep, remove=options.ref_remove), files)
 
 

@@ -99,11 +99,14 @@ def chosen_people(people: pd.DataFrame, options: PeopleOptions) -> Array:
     return rows
 
 
+def is_listed(people: pd.DataFrame, path: Path) -> Array:
+    return rows_of(people, read_id_list(str(path)), path, repeats=True) >= 0
+
+
 def refuse_trainers(people: pd.DataFrame, lists: list[Path], remedy: str) -> None:
     """A model looks far better, and more spread out, in the people who trained it."""
     for path in lists:
-        trained = rows_of(people, read_id_list(str(path)), path, repeats=True) >= 0
-        if trained.any():
+        if (trained := is_listed(people, path)).any():
             raise InputError(
                 f"{trained.sum():,} of these people, such as {people.iid[trained].iloc[0]}, trained the model: they "
                 f"are listed in {path}. {remedy}"

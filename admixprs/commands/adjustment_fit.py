@@ -14,13 +14,14 @@ from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import chosen_people, mark_shared_iids, refuse_trainers, require_rows
 from admixprs.cohort.phenotypes import load_labels
 from admixprs.cohort.study import psam_path
-from admixprs.commands.scoring_inputs import ancestry_for, place_models, read_models, trainers_of
+from admixprs.commands.scoring_inputs import ancestry_for, place_models, read_models
 from admixprs.errors import UsageError
 from admixprs.formats.adjustment import Adjustment
 from admixprs.formats.model import Model
 from admixprs.formats.person_tables import open_person_table
 from admixprs.formats.plink import open_psam_people
 from admixprs.formats.score_tables import read_pcs, read_score_table
+from admixprs.formats.sidecars import training_people_files
 from admixprs.methods.ancestry_scores import present_variants
 from admixprs.methods.calibration import fit_calibration, fit_groups
 from admixprs.methods.linear_association import Columns
@@ -31,6 +32,7 @@ from admixprs.options.ancestry_adjust import AncestryAdjustOptions
 from admixprs.options.shared import GenotypeOptions, LancOptions, PeopleOptions
 from admixprs.runtime.journal import journal
 
+_TRAINERS_REMEDY = "Leave them out of the reference with --ref-remove."
 _GROUP_COLUMNS = ("SuperPop", "POP", "Population")
 
 
@@ -93,6 +95,7 @@ def fit_from_tables(options: AncestryAdjustOptions) -> tuple[Adjustment, Referen
         raise UsageError("--scores needs --pcs, and --ref-pcs or --apply.")
     choice = PeopleOptions(keep=options.ref_keep, remove=options.ref_remove)
     scored = read_scored(options.ref_scores or str(options.scores), options.ref_pcs, options.pc_count, choice)
+    refuse_trainers(scored.people, training_people_files(options.ref_scores or options.scores), _TRAINERS_REMEDY)
     reference = Reference(scored, _labels(options, scored.people, None), {})
     return _calibrate(options, reference), reference
 
@@ -144,7 +147,7 @@ def fit_from_genotypes(options: AncestryAdjustOptions, target: Genotypes) -> tup
     if not options.weights:
         raise UsageError("Give the scores to adjust with --weights, or a saved adjustment with --apply.")
     originals, (panel, calls) = read_models(options), _open_panel(options)
-    refuse_trainers(panel.people, trainers_of(options.weights), "Leave them out of the reference with --ref-remove.")
+    refuse_trainers(panel.people, training_people_files(*options.weights), _TRAINERS_REMEDY)
     models = [
         _shared_model(one, target, panel, options)
         for one in place_models(originals, target, options, options.wants_apol1)

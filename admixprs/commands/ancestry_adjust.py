@@ -11,9 +11,10 @@ from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import id_columns
 from admixprs.commands.adjustment_fit import Reference, Scored, fit_from_genotypes, fit_from_tables, read_scored
 from admixprs.commands.launch import launch
-from admixprs.commands.scoring_inputs import ancestry_for, apol1_for, trainers_of
+from admixprs.commands.scoring_inputs import ancestry_for, apol1_for
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.adjustment import Adjustment, read_adjustment, write_adjustment
+from admixprs.formats.sidecars import training_people_files
 from admixprs.formats.table_writer import safe_file_name, write_table
 from admixprs.methods.calibration import is_far, most_similar, z_scores
 from admixprs.methods.pca import project
@@ -35,12 +36,14 @@ def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
             raise UsageError("--scores and --pcs go together, and APOL1 needs genotypes.")
         target = None if options.scores else open_genotypes(options, filter_variants=False)
         reference = None
+        trainers = training_people_files(*options.weights, options.scores, options.ref_scores, options.apply)
         if options.apply:
             adjustment = read_adjustment(options.apply)
         else:
             adjustment, reference = fit_from_genotypes(options, target) if target else fit_from_tables(options)
             write_adjustment(run.output(".adjust"), adjustment)
-            run.describe(".adjust", scores=adjustment.calibration.names, reference_people=len(reference.scored.people))
+            facts = {"scores": adjustment.calibration.names, "reference_people": len(reference.scored.people)}
+            run.describe(".adjust", **facts, training_people_files=trainers)
         if (target is None) != (adjustment.projection is None):
             raise UsageError(
                 f"{options.apply} needs {'genotypes' if target is None else '--scores and --pcs'}, as when it was made."
@@ -58,7 +61,7 @@ def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
         table = pd.DataFrame(pcs | _result_columns(options, adjustment, scored, z, unlike, apol1))
         write_table(path, table)
         write_table(run.output(".eigenvec"), pcs)
-        run.describe(".adjusted.tsv", people=len(table), training_people_files=trainers_of(options.weights))
+        run.describe(".adjusted.tsv", people=len(table), training_people_files=trainers)
         if options.plot:
             _plot(run, adjustment, reference, scored, z)
         return table

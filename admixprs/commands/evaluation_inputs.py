@@ -18,9 +18,10 @@ from admixprs.cohort.phenotypes import (
     require_variation,
 )
 from admixprs.errors import InputError, UsageError
-from admixprs.formats.chromosomes import AUTOSOMES, expand_paths
+from admixprs.formats.chromosomes import expand_paths
 from admixprs.formats.person_tables import PersonTable, open_person_table
-from admixprs.formats.score_tables import read_score_table, sidecar_of, training_people_files
+from admixprs.formats.score_tables import read_score_table
+from admixprs.formats.sidecars import training_people_files
 from admixprs.methods.evaluation.table import Sample
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.runtime.journal import journal
@@ -36,10 +37,6 @@ def _numbers_of(people: pd.DataFrame, table: PersonTable, columns: list[str]) ->
 def _load_scores(options: EvaluateOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A name that several files share takes its file's name in front."""
     tables = [read_score_table(path, options.score_name) for path in options.scores]
-    for path in options.scores:
-        part = sidecar_of(path).get("part")
-        if part and (part["shard"][1] > 1 or AUTOSOMES.intersection(part["available"]).difference(part["chromosomes"])):
-            journal.warn(f"{path} is only a part of its scores (--chr or --shard). Join the parts with merge.")
     people = mark_shared_iids(tables[0].people)
     people = people.iloc[chosen_people(people, options)].reset_index(drop=True)
     counts = Counter(name for table in tables for name in table.scores)
@@ -117,8 +114,7 @@ def load_sample(options: EvaluateOptions) -> Sample:
     rows = people.iloc[rows[scored]].sort_values(["iid", "fid"]).index.to_numpy()
     people, trait = people.iloc[rows].reset_index(drop=True), trait.take(rows)
     if not options.allow_training:
-        lists = [path for scores_path in options.scores for path in training_people_files(scores_path)]
-        if not lists:
+        if not (lists := training_people_files(*options.scores)):
             journal.note("Training people", "no fit's .folds.tsv is known, so make sure that none of these took part")
         refuse_trainers(people, lists, "Leave them out with --remove, or give --allow-training.")
     basis = covariate_basis(covariates.iloc[rows])

@@ -16,11 +16,11 @@ from admixprs.commands.scoring_inputs import (
     place_models,
     read_models,
     require_frequencies,
-    trainers_of,
 )
 from admixprs.errors import UsageError
 from admixprs.formats.model import Model
 from admixprs.formats.regions import APOL1_CHROMOSOME
+from admixprs.formats.sidecars import training_people_files
 from admixprs.formats.table_writer import write_table
 from admixprs.methods.placement import Placement, require_overlap
 from admixprs.methods.score_tallies import score_columns, tally
@@ -43,9 +43,7 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         require_frequencies(placements, genotypes)
         # A part without chromosome 22 leaves APOL1, and the score that includes it, to merge.
         waits = (
-            options.wants_apol1
-            and journal.is_part
-            and not (options.has_apol1_file or APOL1_CHROMOSOME in genotypes.chrom)
+            options.wants_apol1 and journal.is_part and not (options.apol1_paths or APOL1_CHROMOSOME in genotypes.chrom)
         )
         apol1 = apol1_for(options, genotypes, options.n264k) if options.wants_apol1 and not waits else pd.DataFrame()
         groups = control_groups(options, genotypes.people) if options.controls and not waits else None
@@ -56,7 +54,8 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         table = write_scores(path, genotypes.people, with_standardised(sums, groups, apol1), apol1)
         if placements:
             write_table(run.output(".unmatched.tsv"), pd.concat([one.unmatched_table() for one in placements]))
-        run.describe(".sscore", people=len(table), scores=overlaps, training_people_files=trainers_of(options.weights))
+        trainers = training_people_files(*options.weights)
+        run.describe(".sscore", people=len(table), scores=overlaps, training_people_files=trainers)
         if options.chr or options.shard:
             run.describe(".sscore", tallies=[dataclasses.asdict(tally(one, genotypes)) for one in placements])
             record_part(run, options, genotypes)

@@ -26,9 +26,8 @@ def gps_tune(options: GpsTuneOptions) -> Fit:
             )
         run.output(".model")
         method = "partial-prs" if ancestry else "global-mix" if len(names) > 1 else "gps"
-        return write_fit(
-            run, inputs.study, method, inputs.run(lambda own: _fit(own, options), options.outer_folds), options.plot
-        )
+        fit = inputs.run(lambda own: _fit(own, options), options.outer_folds)
+        return write_fit(run, inputs.study, method, fit, options.plot, inputs.trainers)
 
 
 def _fit(inputs: Inputs, options: GpsTuneOptions) -> Fit:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from admixprs.cohort.ancestry import NEEDS_CALLS
 from admixprs.commands.fit_outputs import write_fit
 from admixprs.commands.launch import launch
 from admixprs.commands.population_inputs import Inputs, load_inputs
@@ -21,7 +22,7 @@ _DEFAULT_FOLDS = 5
 def joint_fit(options: JointFitOptions) -> Fit:
     with launch("joint-fit", options) as run:
         if not (options.lanc or options.design):
-            raise UsageError("This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc.")
+            raise UsageError(NEEDS_CALLS)
         if options.has_panel != bool(options.ref_ancestry):
             raise UsageError(
                 "A reference panel (--ref-pfile) and the name of its ancestry (--ref-ancestry) go together."

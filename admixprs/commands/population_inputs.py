@@ -1,9 +1,9 @@
 """What the fits that start from external results share: the study, each population's results, and the LD."""
 
 import dataclasses
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from admixprs.cohort.assembly import open_reference
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import align_gwas
 from admixprs.cohort.matching import match_variants
+from admixprs.cohort.people import is_listed, refuse_trainers
 from admixprs.cohort.study import Study, load_study
 from admixprs.cohort.variant_filters import QualityFilter, in_intervals, survivors
 from admixprs.commands.inputs import open_cohort
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.regions import parse_regions
+from admixprs.formats.sidecars import training_people_files
 from admixprs.formats.sumstats import Sumstats, read_sumstats
 from admixprs.formats.sumstats_dialects import parse_columns_by_hand
 from admixprs.formats.weights import read_weights, score_name
@@ -26,6 +28,7 @@ from admixprs.methods.cross_validation import Fit, nested_r2
 from admixprs.methods.evidence import Population
 from admixprs.methods.ld_blocks import LdSource
 from admixprs.methods.screening import including_cohort, least_honest_logp
+from admixprs.options.declare import name_and_path
 from admixprs.options.shared import ExternalOptions, PopulationOptions
 from admixprs.runtime.journal import journal
 
@@ -39,6 +42,7 @@ class Inputs:
     frequencies: Array  # of each variant's ALT
     panel: LdSource | None
     overlaps: bool
+    trainers: list[Path]  # the lists of those who trained the ready-made weights
 
     @property
     def ld(self) -> LdSource:
@@ -50,7 +54,8 @@ class Inputs:
         panel = self.panel and self.panel.take_variants(np.flatnonzero(np.isin(self.panel.rows, rows)))
         if panel:
             panel.rows = np.searchsorted(rows, panel.rows)
-        return Inputs(self.study.take_variants(rows), populations, self.frequencies[rows], panel, self.overlaps)
+        study, frequencies = self.study.take_variants(rows), self.frequencies[rows]
+        return dataclasses.replace(self, study=study, populations=populations, frequencies=frequencies, panel=panel)
 
     def run(self, fit: Callable[["Inputs"], Fit], outer_folds: int | None) -> Fit:
         result = fit(self)
@@ -71,9 +76,7 @@ def named_files(options: ExternalOptions) -> list[tuple[str, str, bool]]:
         (options.sumstats, False),
         (options.weights if isinstance(options, PopulationOptions) else [], True),
     ):
-        for word in words:
-            named = re.fullmatch(r"([\w.+-]+)=(.+)", word)
-            found.append((named[1], named[2], ready_made) if named else (score_name(word), word, ready_made))
+        found += [(name or score_name(path), path, ready_made) for name, path in map(name_and_path, words)]
     if len({name for name, *_ in found}) < len(found):
         raise UsageError("Each of --sumstats and --weights needs its own name, as in --sumstats EUR=FILE AFR=FILE.")
     return found
@@ -104,7 +107,8 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
             "The design's variants were screened on the phenotype, for gaudi-fit. Make it without --pheno."
         )
     study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
-    populations = []
+    trainers = training_people_files(*(path for _, path, ready_made in named_files(options) if ready_made))
+    populations, trained = [], _check_trainers(options, study, trainers)
     for name, path, ready_made in named_files(options):
         populations.append(Population(name, None, ready_made))
         if path != _OWN:
@@ -126,11 +130,21 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
     study = study.take_variants(rows)
     for population in populations:
         population.gwas = population.gwas and population.gwas.take(rows)
-    overlaps = _check_overlap(options, study, populations)
+    overlaps = _check_overlap(options, study, populations) or trained
     if (options.design or not needs_results) and least_honest_logp(study, None):
         journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")
         overlaps = True
-    return Inputs(study, populations, frequencies, _panel(options, study.genotypes), overlaps)
+    return Inputs(study, populations, frequencies, _panel(options, study.genotypes), overlaps, trainers)
+
+
+def _check_trainers(options: ExternalOptions, study: Study, trainers: list[Path]) -> bool:
+    people = study.genotypes.people
+    if not options.allow_overlap:
+        refuse_trainers(people, trainers, "Leave them out with --remove, or give --allow-overlap (cv_r2 is then NA).")
+    elif any(is_listed(people, path).any() for path in trainers):
+        journal.warn("Some of these people trained the --weights, so cv_r2 is NA and the tuning favours those.")
+        return True
+    return False
 
 
 def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:

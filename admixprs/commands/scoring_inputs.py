@@ -1,6 +1,5 @@
 """From --weights to models that are ready to score."""
 
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,6 @@ from admixprs.formats.chromosomes import AUTOSOMES
 from admixprs.formats.frequencies import read_frequencies
 from admixprs.formats.model import Model
 from admixprs.formats.regions import APOL1_CHROMOSOME, apol1_region
-from admixprs.formats.score_tables import training_people_files
 from admixprs.formats.weights import read_weights
 from admixprs.methods.ancestry_scores import present_variants
 from admixprs.methods.placement import Placement, place_model
@@ -124,17 +122,11 @@ def ancestry_for(
 
 def apol1_for(options: Apol1Options, genotypes: Genotypes, use_n264k: bool) -> pd.DataFrame:
     """APOL1's columns for the genotypes' people, from their own file or the one given for these sites."""
-    if not options.has_apol1_file:
+    if not options.apol1_paths:
         return apol1_genotypes(genotypes, options.build, use_n264k)
-    typed = join_files(
-        open_files(options.apol1_pfile, options.apol1_bfile, options.apol1_vcf, [APOL1_CHROMOSOME], "--apol1-")
-    )
+    typed = join_files(open_files(options.apol1_paths, [APOL1_CHROMOSOME], "--apol1-"))
     rows = require_rows(genotypes.people, typed.people, typed.sources[0].file.path)
     if (rows < 0).any():
         journal.warn(f"{(rows < 0).sum():,} people are not in the APOL1 file, so their status is NA.")
     found = apol1_genotypes(typed.take_people(rows[rows >= 0]), None, use_n264k)
     return found.set_axis(np.flatnonzero(rows >= 0)).reindex(genotypes.people.index)
-
-
-def trainers_of(weights: list[str]) -> list[Path]:
-    return [path for pattern in weights for path in training_people_files(pattern)]

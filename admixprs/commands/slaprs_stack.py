@@ -36,6 +36,5 @@ def slaprs_stack(options: SlaprsStackOptions) -> Fit:
             stack = Stack(own.study, evidence, own.frequencies, round(options.window_mb * 1e6), options.model == 3)
             return fit_slaprs(stack, thresholds, options.alpha, options.lambda_, options.max_iterations)
 
-        return write_fit(
-            run, inputs.study, f"slaprs-{options.model}", inputs.run(fit, options.outer_folds), options.plot
-        )
+        result = inputs.run(fit, options.outer_folds)
+        return write_fit(run, inputs.study, f"slaprs-{options.model}", result, options.plot, inputs.trainers)

@@ -1,7 +1,6 @@
 """Roughly how much an input holds, from its first megabytes. A file that cannot tell counts as empty."""
 
 import contextlib
-import json
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from admixprs.formats.chromosomes import paths_by_chromosome
+from admixprs.formats.sidecars import sidecar_of
 from admixprs.formats.streams import decompressed
 
 _STEP, _ENOUGH_READ, _MOST_UNPACKED = 1 << 18, 1 << 19, 1 << 25
@@ -84,9 +84,5 @@ def genotype_extent(pattern: str, suffix: str, chromosomes: Collection[int] = ()
 
 
 def design_extent(pattern: str) -> Extent:
-    extents = []
-    for path in _files(pattern, [".json"]):
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            facts = json.loads(path.read_text())
-            extents.append(Extent(facts["variants"], 0, facts["people"], 1))
-    return joined(extents)
+    known = map(sidecar_of, _files(pattern))
+    return joined([Extent(facts.get("variants", 0), 0, facts.get("people", 0), 1) for facts in known if facts])

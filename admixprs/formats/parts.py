@@ -1,7 +1,6 @@
 """What an array task's sidecar says about its place in the whole."""
 
 import glob
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 import deflate
 
 from admixprs.errors import InputError
+from admixprs.formats.sidecars import sidecar_of
 from admixprs.formats.streams import input_path
 
 _WHOLE_BYTES, _SAMPLES, _SAMPLE_BYTES = 1 << 25, 16, 1 << 16
@@ -45,20 +45,12 @@ class Part:
         return path
 
 
-def _sidecar(path: str) -> dict[str, Any]:
-    try:
-        facts = json.loads(Path(path).read_text())
-    except ValueError:
-        raise InputError(f"{path} is truncated or damaged. Run that part again.") from None
-    return facts if isinstance(facts, dict) else {}
-
-
 def parts_named(word: str) -> list[Part]:
     """The finished parts that have `word` as their prefix or as one of their files."""
     pattern = glob.escape(word).replace("{chr}", "*").replace("{shard}", "[0-9]*")
     found = []
     for path in sorted({*glob.glob(f"{pattern}.json"), *glob.glob(f"{pattern}.*.json")}):
-        if "part" in (facts := _sidecar(path)):
+        if "part" in (facts := sidecar_of(path.removesuffix(".json"))):
             prefix = path.removesuffix(f"{facts['part']['suffix']}.json")
             if "{" in word or word in (prefix, path.removesuffix(".json")):
                 found.append((prefix, facts["command"]))
@@ -71,7 +63,7 @@ def _whole_part(prefix: str, command: str) -> Part:
     own = {
         facts["part"]["suffix"]: facts
         for path in paths
-        if "part" in (facts := _sidecar(path))
+        if "part" in (facts := sidecar_of(path.removesuffix(".json")))
         and (facts["command"], path) == (command, f"{prefix}{facts['part']['suffix']}.json")
     }
     mains = next(iter(own.values()))["part"]["mains"]

@@ -1,18 +1,19 @@
 """Tables of scores: ours, PLINK's, pgsc_calc's long form, or plain."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from admixprs.errors import InputError
+from admixprs.formats.chromosomes import AUTOSOMES
 from admixprs.formats.person_tables import PersonTable, open_person_table
+from admixprs.formats.sidecars import sidecar_of
 from admixprs.formats.tables import plain_name
+from admixprs.runtime.journal import journal
 
 _NOT_SCORES = re.compile(
     r"allelect|namedalleledosagesum|denom|cnt2?|pheno\d*|sex|apol1.*|pc\d+|outlier|refgroup|sampleset"
@@ -36,7 +37,9 @@ def _score_columns(table: PersonTable) -> list[str]:
 
 def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
     """Of `wanted`, those that the table has. Names lose _SUM but keep _AVG, so neither passes for the other."""
-    table = open_person_table(path, "SCORE")
+    table, part = open_person_table(path, "SCORE"), sidecar_of(path).get("part")
+    if part and (part["shard"][1] > 1 or AUTOSOMES.intersection(part["available"]).difference(part["chromosomes"])):
+        journal.warn(f"{path} is only a part of its scores (--chr or --shard). Join the parts with merge.")
     if (label := table.table.find("PGS")) and (total := table.table.find("SUM")):
         ids, rows = table.read([label], [total])
         if (twice := ids.assign(label=rows[label]).duplicated()).any():
@@ -60,17 +63,3 @@ def read_pcs(path: str, count: int) -> ScoreTable:
     if not all(names):
         raise InputError(f"{path} lacks PC{names.index(None) + 1}. Lower --pc-count, or name its columns PC1, PC2, ...")
     return ScoreTable(Path(path), *table.read(numbers=list(map(str, names))))
-
-
-def sidecar_of(path: str | Path) -> dict[str, Any]:
-    """Empty for a file from elsewhere."""
-    try:
-        return dict(json.loads(Path(f"{path}.json").read_text()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def training_people_files(path: str | Path) -> list[Path]:
-    """The lists of people who trained a model, or the models behind a table of scores, where sidecars tell."""
-    paths = [Path(path).parent / name for name in sidecar_of(path).get("training_people_files", [])]
-    return [one.absolute() for one in paths if one.is_file()]

@@ -35,11 +35,17 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
     return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
+def name_and_path(word: str) -> tuple[str | None, str]:
+    """Of NAME=FILE. A file whose own name holds an = stays whole."""
+    named = None if os.path.exists(word) else re.fullmatch(r"([\w.+-]+)=(.+)", word)
+    return (named[1], named[2]) if named else (None, word)
+
+
 def given_paths(options: Any, *names: str) -> list[str]:
     """The files of those flags that the command has, without any NAME= in front."""
     given: list[Any] = [getattr(options, name, None) or [] for name in names]
     words = [word for value in given for word in ([value] if isinstance(value, str) else value)]
-    return [word if os.path.exists(word) else re.sub(r"^[\w.+-]+=", "", word) for word in words]
+    return [name_and_path(word)[1] for word in words]
 
 
 def as_flags(options: Any) -> str:

@@ -222,7 +222,7 @@ class ExternalOptions(
 
     sumstats: list[str] = option([], "NAME=FILE...", "Each population's GWAS. NAME=self is the cohort's own.")
     sumstats_cols: list[str] = option([], "ROLE=COLUMN...", "Name columns by hand; NAME:ROLE=COLUMN for one file.")
-    allow_overlap: bool = option(False, None, "Go on though a GWAS includes these people. cv_r2 is then NA.")
+    allow_overlap: bool = option(False, None, "Go on though a GWAS or a model includes these people. cv_r2 is then NA.")
     exclude_region: list[str] = option([], "LIST...", "Leave out APOL1, or CHR:START-END.")
 
 
@@ -244,9 +244,9 @@ class Apol1Options(BuildOptions):
     n264k: bool = option(False, None, "Let N264K cancel the G2 on its haplotype.")
 
     @property
-    def has_apol1_file(self) -> bool:
-        return bool(self.apol1_vcf or self.apol1_pfile or self.apol1_bfile)
+    def apol1_paths(self) -> list[tuple[str, str]]:
+        return _genotype_paths(self.apol1_pfile, self.apol1_bfile, self.apol1_vcf)
 
     @property
     def wants_apol1(self) -> bool:
-        return self.apol1 or self.n264k or self.has_apol1_file
+        return self.apol1 or self.n264k or bool(self.apol1_paths)

@@ -42,7 +42,7 @@ def reference_founders(options: SimulateOptions, labels: list[list[str]]) -> Fou
     """`labels` lists, for each ancestry, the populations whose people found it."""
     if not options.ref_labels:
         raise UsageError("--ref-vcf needs --ref-labels, a table of each founder's population.")
-    genotypes = join_files(open_files(None, None, [str(options.ref_vcf)]))
+    genotypes = join_files(open_files([(str(options.ref_vcf), "")]))
     table = open_person_table(options.ref_labels)
     ids, populations = table.read(table.value_columns)
     rows = require_rows(genotypes.people, ids, options.ref_labels)

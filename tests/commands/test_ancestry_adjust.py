@@ -117,6 +117,14 @@ def test_a_model_with_ancestry_terms_takes_cohort_members_who_did_not_train_it(c
     assert abs(table["c.gaudi_Z"].corr(read(f"{cohort}.truth.tsv").EUR)) < 0.15
     run("ancestry-adjust", cohort.inputs, "--apply a.adjust --out b")
     assert read("b.adjusted.tsv").equals(table)
+    run("gps-score", cohort.inputs, f"--weights {gaudi_model} --out s")
+    from_tables = "ancestry-adjust --scores s.sscore --pcs a.eigenvec --ref-pcs a.eigenvec --pc-count 2 --out c"
+    with pytest.raises(InputError, match="trained the model"):
+        run(from_tables)
+    run(from_tables, f"--ref-remove {cohort}.train.ids")
+    for route in "abc":
+        with pytest.raises(InputError, match="900 of these people"):
+            run(f"evaluate --scores {route}.adjusted.tsv {cohort.trait()} --no-report --out e")
 
 
 def test_apol1_is_added_after_the_adjustment(cohort):

@@ -201,6 +201,9 @@ def test_the_people_who_trained_a_model_are_refused(cohort, gaudi_model):
     for more, people in ((cohort.test, 300), ("--allow-training", 1200)):
         run(command, more)
         assert set(read("e.metrics.tsv").N) == {people, people // 5}
+    write("s.sscore.json", '{"training_people_files": [')
+    with pytest.raises(InputError, match="truncated or damaged"):
+        run(command)
 
 
 def test_rfmix_fractions_and_plinks_scores(data):

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from admixprs.errors import InputError
 from tests.helpers import lines_of, peer, r2_in_new_people, read, run, scores, sidecar, write
 
 
@@ -73,3 +76,21 @@ def test_real_height_gwas_whatever_its_alleles_strand_and_order(data):
     assert results[0] == results[1] == results[2]
     assert sidecar("m.model")["cv_r2"] > 0.05
     assert not read("m.model").chr_position.between(36_149_000, 37_164_000).any()
+
+
+def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
+    tune(cohort, f"--sumstats {cohort.gwas('AFR')} --candidates ct")
+    Path("p=0.5.pgs.txt").write_text(Path("m.pgs.txt").read_text())
+    again = f"gps-tune --pfile {cohort} {cohort.trait()} --candidates ct --out again"
+    run(again, cohort.test, "--weights p=0.5.pgs.txt")
+    assert "p=0.5.pgs.txt" in sidecar("again.model")["inputs"]
+    for weights in ("m.model", "m.pgs.txt"):
+        with pytest.raises(InputError, match="900 of these people"):
+            run(again, f"--weights OLD={weights}")
+    run(again, "--weights m.model --allow-overlap")
+    assert sidecar("again.model")["cv_r2"] is None
+    run(again, cohort.test, "--weights m.model")
+    assert sidecar("again.model")["cv_r2"] > 0.05
+    run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --out s")
+    with pytest.raises(InputError, match=r"m\.folds\.tsv"):
+        run(f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e")
