@@ -1,6 +1,5 @@
 """From --weights to models that are ready to score."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -25,6 +25,8 @@ def _read_points(path: str) -> pd.DataFrame:
     if not (chrom and pos and cm):
         raise InputError(f"{path} lacks {expected}.")
     rows = table.read([chrom], [pos, cm]).dropna()
+    if np.isinf(rows[[pos, cm]].to_numpy(float)).any():
+        raise InputError(f"{path} holds an infinite position. Correct it, or write NA.")
     return pd.DataFrame({"chrom": chromosome_codes(rows[chrom]), "pos": rows[pos], "cm": rows[cm]})
 
 

@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from admixprs.errors import InputError
-from tests.helpers import peer, plain_dosages, plain_haplotypes, plain_msp_ancestry, read, run, scores
+from admixprs.formats.genetic_map import read_genetic_map
+from tests.helpers import peer, plain_dosages, plain_haplotypes, plain_msp_ancestry, read, run, scores, write
 
 SMALL = "simulate --people 1500 --variants 600 --chromosomes 2 --genome-mb 20 --causal 20 --panel 0"
 
@@ -50,3 +52,10 @@ def test_real_founders_keep_their_frequencies_and_ld(data):
     assert np.corrcoef(*neighbours)[0, 1] > 0.9
     with pytest.raises(InputError, match="labelled XYZ"):
         run(command, "--ancestries XYZ=1")
+
+
+def test_a_map_with_an_infinite_distance_is_refused():
+    variants = pd.DataFrame({"chrom": [1], "pos": [200]})
+    assert read_genetic_map(write("good", "pos chr cM", "100 1 0", "300 1 1"), variants) == [0.5]
+    with pytest.raises(InputError, match="infinite"):
+        read_genetic_map(write("bad", "pos chr cM", "100 1 inf", "300 1 1"), variants)
