@@ -99,7 +99,7 @@ def _selection(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
     if "gwas_logp" in genotypes.variants:
         logp, z = genotypes.variants.gwas_logp.to_numpy(), genotypes.variants.gwas_z.to_numpy()
         blank = np.full(len(z), np.nan)
-        selection.gwas = GwasResults("the design's GWAS", blank, z, logp, blank, blank)
+        selection.gwas = GwasResults("the design's GWAS", blank, blank, z, logp, blank, blank)
     return selection
 
 

@@ -21,13 +21,16 @@ class GwasResults:
 
     source: str
     beta: Array
+    se: Array
     z: Array
     logp: Array
     n: Array
     freq: Array
 
     def take(self, rows: Array) -> "GwasResults":
-        return GwasResults(self.source, self.beta[rows], self.z[rows], self.logp[rows], self.n[rows], self.freq[rows])
+        return GwasResults(
+            self.source, *(own[rows] for own in (self.beta, self.se, self.z, self.logp, self.n, self.freq))
+        )
 
 
 def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, min_info: float = 0) -> GwasResults:
@@ -60,6 +63,6 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, 
         out[places] = values
         return out
 
-    beta, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "z", "logp", "n", "freq"))
+    beta, se, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "se", "z", "logp", "n", "freq"))
     sign = np.where(is_ref, -1, 1)
-    return GwasResults(sumstats.source, *map(spread, (sign * beta, sign * z, logp, n, is_ref + sign * freq)))
+    return GwasResults(sumstats.source, *map(spread, (sign * beta, se, sign * z, logp, n, is_ref + sign * freq)))

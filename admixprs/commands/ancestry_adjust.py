@@ -12,6 +12,7 @@ from admixprs.cohort.people import id_columns
 from admixprs.commands.adjustment_fit import Reference, Scored, fit_from_genotypes, fit_from_tables, read_scored
 from admixprs.commands.launch import launch
 from admixprs.commands.scoring_inputs import ancestry_for, apol1_for
+from admixprs.commands.trainers import copy_trainers, name_lists
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.adjustment import Adjustment, read_adjustment, write_adjustment
 from admixprs.formats.sidecars import training_people_files
@@ -42,8 +43,8 @@ def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
         else:
             adjustment, reference = fit_from_genotypes(options, target) if target else fit_from_tables(options)
             write_adjustment(run.output(".adjust"), adjustment)
-            facts = {"scores": adjustment.calibration.names, "reference_people": len(reference.scored.people)}
-            run.describe(".adjust", **facts, training_people_files=trainers)
+            run.describe(".adjust", scores=adjustment.calibration.names, reference_people=len(reference.scored.people))
+            name_lists(run, ".adjust", training_people_files(*options.weights))
         if (target is None) != (adjustment.projection is None):
             raise UsageError(
                 f"{options.apply} needs {'genotypes' if target is None else '--scores and --pcs'}, as when it was made."
@@ -61,7 +62,8 @@ def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
         table = pd.DataFrame(pcs | _result_columns(options, adjustment, scored, z, unlike, apol1))
         write_table(path, table)
         write_table(run.output(".eigenvec"), pcs)
-        run.describe(".adjusted.tsv", people=len(table), training_people_files=trainers)
+        run.describe(".adjusted.tsv", people=len(table))
+        copy_trainers(run, ".adjusted.tsv", scored.people, trainers)
         if options.plot:
             _plot(run, adjustment, reference, scored, z)
         return table

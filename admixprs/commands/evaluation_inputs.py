@@ -115,7 +115,7 @@ def load_sample(options: EvaluateOptions) -> Sample:
     people, trait = people.iloc[rows].reset_index(drop=True), trait.take(rows)
     if not options.allow_training:
         if not (lists := training_people_files(*options.scores)):
-            journal.note("Training people", "no fit's .folds.tsv is known, so make sure that none of these took part")
+            journal.note("Training people", "none is known here, but only admixprs's own fits can be checked")
         refuse_trainers(people, lists, "Leave them out with --remove, or give --allow-training.")
     basis = covariate_basis(covariates.iloc[rows])
     require_variation(trait, basis)

@@ -17,6 +17,7 @@ from admixprs.commands.scoring_inputs import (
     read_models,
     require_frequencies,
 )
+from admixprs.commands.trainers import copy_trainers
 from admixprs.errors import UsageError
 from admixprs.formats.model import Model
 from admixprs.formats.regions import APOL1_CHROMOSOME
@@ -54,8 +55,8 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         table = write_scores(path, genotypes.people, with_standardised(sums, groups, apol1), apol1)
         if placements:
             write_table(run.output(".unmatched.tsv"), pd.concat([one.unmatched_table() for one in placements]))
-        trainers = training_people_files(*options.weights)
-        run.describe(".sscore", people=len(table), scores=overlaps, training_people_files=trainers)
+        run.describe(".sscore", people=len(table), scores=overlaps)
+        copy_trainers(run, ".sscore", genotypes.people, training_people_files(*options.weights))
         if options.chr or options.shard:
             run.describe(".sscore", tallies=[dataclasses.asdict(tally(one, genotypes)) for one in placements])
             record_part(run, options, genotypes)

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from admixprs.cohort.people import mark_shared_iids
 from admixprs.commands.score_columns import control_groups, with_standardised, write_scores
+from admixprs.commands.trainers import copy_trainers
 from admixprs.errors import InputError
 from admixprs.formats.chromosomes import AUTOSOMES, OTHER
 from admixprs.formats.parts import Part
 from admixprs.formats.person_tables import open_person_table
 from admixprs.formats.regions import APOL1_CHROMOSOME
+from admixprs.formats.sidecars import training_people_files
 from admixprs.formats.table_writer import write_table
 from admixprs.formats.tables import read_own_table
 from admixprs.methods.placement import warn_of_chromosomes
@@ -50,9 +53,8 @@ def merge_scores(run: Run, parts: list[Part], chromosomes: set[int]) -> None:
         unmatched = pd.concat([read_own_table(part.path(".unmatched.tsv")) for part in parts])
         order = np.argsort(pd.Index(list(overlaps)).get_indexer(unmatched["#SCORE"]), kind="stable")
         write_table(run.output(".unmatched.tsv"), unmatched.iloc[order])
-    run.describe(
-        ".sscore", people=len(people), scores=overlaps, training_people_files=lead.facts["training_people_files"]
-    )
+    run.describe(".sscore", people=len(people), scores=overlaps)
+    copy_trainers(run, ".sscore", mark_shared_iids(people), training_people_files(f"{lead.prefix}.sscore"))
 
 
 def _options_of(part: Part) -> GpsScoreOptions:

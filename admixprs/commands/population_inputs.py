@@ -87,7 +87,7 @@ def _read_results(options: ExternalOptions, name: str, path: str, ready_made: bo
         model = read_weights(path)
         if model.ancestry or model.genotype_terms is not None or len(model.names) > 1:
             raise InputError(f"{path} is not one additive score without ancestry terms, so it cannot be mixed.")
-        unknown = dict.fromkeys(["z", "logp", "n", "freq", "info"], np.nan)
+        unknown = dict.fromkeys(["se", "z", "logp", "n", "freq", "info"], np.nan)
         usable = ~np.any([*model.unscorable.values(), model.weights[:, 0] == 0], axis=0)
         return Sumstats(path, model.variants.assign(beta=model.weights[:, 0], **unknown)[usable].reset_index(drop=True))
     own = [word.removeprefix(f"{name}:") for word in options.sumstats_cols]

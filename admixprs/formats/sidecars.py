@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from admixprs.errors import InputError
+from admixprs.runtime.journal import journal
 
 
 def sidecar_of(path: str | Path) -> dict[str, Any]:
@@ -20,9 +21,13 @@ def sidecar_of(path: str | Path) -> dict[str, Any]:
 
 def training_people_files(*paths: str | None) -> list[Path]:
     """The lists of people who trained these models, or the models behind these scores or adjustments."""
-    lists = [
-        (Path(path).parent / name).absolute()
-        for path in filter(None, paths)
-        for name in sidecar_of(path).get("training_people_files", [])
-    ]
-    return list(filter(Path.is_file, dict.fromkeys(lists)))
+    lists = []
+    for path in filter(None, paths):
+        # Workflow managers link to a file and leave its companions behind.
+        holder = path if Path(f"{path}.json").exists() else Path(path).resolve()
+        folder = Path(f"{holder}.json").resolve().parent
+        named = [(folder / name).resolve() for name in sidecar_of(holder).get("training_people_files", [])]
+        lists += (found := list(filter(Path.is_file, named)))
+        if named and not found:
+            journal.warn(f"{named[0]} is gone, so the people who trained {path} cannot be told from others.")
+    return list(dict.fromkeys(lists))

@@ -126,6 +126,7 @@ def _statistics(table: Table, roles: Mapping[str, str], columns: Mapping[str, pd
         lacking = np.isnan(z) & ~np.isnan(beta)
         z[lacking] = np.sign(beta[lacking]) * z_of_logp(logp[lacking])
         n = fill(4 / (1 / numbers("cases") + 1 / numbers("controls")), numbers("n"))
+        n[n <= 0] = np.nan
         if "beta" not in columns and "or" not in columns:  # METAL's default scheme gives only z
             beta = fill(z / np.sqrt(2 * freq * (1 - freq) * (n + z**2)), beta)
         se = fill(se, beta / z)

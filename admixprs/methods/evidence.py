@@ -82,7 +82,8 @@ def _own_gwas(study: Study) -> Iterator[tuple[Without, GwasResults]]:
     betas, statistics = np.concatenate(list(study.genotypes.scan(work, "Testing the cohort")), axis=2)
     unknown = np.full(betas.shape[1], np.nan)
     for key, beta, z in zip(keys, betas, statistics.astype(float), strict=True):
-        yield key, GwasResults("the cohort's GWAS", beta.astype(float), z, logp_of_z(z), unknown, unknown)
+        se = np.divide(beta, z, out=unknown.copy(), where=z != 0)
+        yield key, GwasResults("the cohort's GWAS", beta.astype(float), se, z, logp_of_z(z), unknown, unknown)
 
 
 def gather_evidence(

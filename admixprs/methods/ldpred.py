@@ -48,11 +48,8 @@ def _posterior_means(ld: Correlations, z: Array, variances: Array, fraction: flo
 
 def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[float], seed: int) -> tuple[Array, Array]:
     """The cohort's variants that have a usable result, and their weights (variants, causal fractions)."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        se = gwas.beta / gwas.z
-    source = source.take_variants(
-        np.flatnonzero((se > 0)[source.rows] & np.isfinite(se[source.rows]))
-    ).with_fewer_people()
+    usable = (gwas.se > 0) & np.isfinite(gwas.z)
+    source = source.take_variants(np.flatnonzero(usable[source.rows])).with_fewer_people()
     z, n = gwas.z[source.rows], gwas.n[source.rows]
     sizes = np.nan_to_num(n / np.nanmean(n), nan=1).clip(1e-3) if np.isfinite(n).any() else np.ones(len(z))
     variances, weights = _signal_per_variant(source, z) * sizes, np.zeros((len(z), len(fractions)), np.float32)
@@ -67,7 +64,7 @@ def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[floa
                 if not means @ means <= _DIVERGED * z[block] @ z[block]:
                     means = np.linalg.solve(ld.block(0)[1][0] + np.diag(1 / variances[block]), z[block])
                     diverged += 1
-                weights[block, column] = means * se[source.rows[block]]
+                weights[block, column] = means * gwas.se[source.rows[block]]
         return diverged
 
     if diverged := sum(ordered_map(work, source.genotypes.chromosome_spans(), "LDpred")):

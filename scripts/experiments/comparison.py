@@ -14,6 +14,7 @@ from scipy import stats
 from admixprs.cohort.phenotypes import residuals
 from admixprs.commands.population_inputs import load_inputs
 from admixprs.formats.model import write_model
+from admixprs.formats.table_writer import write_table
 from admixprs.methods.evidence import clumped_weights, gather_evidence
 from admixprs.methods.score_tuning import GlobalScores, PartialScores, tune_scores
 from admixprs.methods.slaprs import Stack, fit_slaprs
@@ -73,12 +74,27 @@ def _papers(case: Case) -> pd.DataFrame:
     return _scores(case, PAPERS)
 
 
+def _guided_gaudi(case: Case) -> pd.DataFrame:
+    """Screened by the meta-analysis of the outside GWAS, not by the cohort."""
+    tables = list(map(read, case.gwas.values()))
+    precision = sum((table.SE**-2).fillna(0) for table in tables).replace(0, np.nan)
+    beta = sum((table.BETA / table.SE**2).fillna(0) for table in tables) / precision
+    write_table(OUT / "meta.tsv", tables[0].loc[:, :"A1"].assign(BETA=beta, SE=precision**-0.5))
+    run("gaudi-fit", case.training_flags, f"--sumstats {OUT}/meta.tsv --out {OUT}/guided")
+    return _scores(case, ["guided"])
+
+
 def _joint(case: Case) -> pd.DataFrame:
     run("joint-fit", case.training_flags, case.gwas_flags, f"--out {OUT}/joint")
     return _scores(case, ["joint"])
 
 
-STAGES: dict[str, Callable[[Case], pd.DataFrame]] = {"joint": _joint, "papers": _papers, "peers": peer_scores}
+STAGES: dict[str, Callable[[Case], pd.DataFrame]] = {
+    "joint": _joint,
+    "papers": _papers,
+    "guided": _guided_gaudi,
+    "peers": peer_scores,
+}
 
 
 def _accuracy(case: Case, scores: pd.DataFrame) -> pd.Series:
@@ -142,9 +158,6 @@ def print_tables() -> None:
             cells = [f"{mean:.3f}" for mean in own.mean()] + _against_best(own, methods)
             cells += [f"{ratio:.2f}" for ratio in by_source.joint / by_source[methods].max(axis=1)]
             print("|", " | ".join([setting, *cells]), "|")
-    for causal in ("100 ", "2000 "):
-        pooled = table[table.index.get_level_values("setting").str.startswith(causal)]
-        print(f"{causal}causal:", *_against_best(pooled, PAPERS), ";", *_against_best(pooled, PEERS))
 
 
 def _measure_source(source: str) -> None:

@@ -1,5 +1,5 @@
-# The outside peers on one trait: LDpred2 mixed over populations, and bigstatsr's lasso with and without HAUDI's
-# columns. The arguments are the prefix of the genotypes that peers.py exported, and that of the trait.
+# The outside peers on one trait: LDpred2 mixed over populations, bigstatsr's lasso with and without HAUDI's columns,
+# and HAUDI on top of LDpred2. The arguments are the prefix of the genotypes that peers.py exported, and that of the trait.
 suppressMessages(library(bigsnpr))
 args <- commandArgs(TRUE)
 sites <- bigreadr::fread2(paste0(args[1], ".pvar"))
@@ -68,12 +68,12 @@ ranking <- function() {
 }
 
 # `ratio` is the penalty of the minor ancestries' columns over that of the totals; without it they are left out.
-lasso <- function(size, power_scale, ratio = NULL, folds = 5) {
+lasso <- function(size, power_scale, ratio = NULL, folds = 5, unpenalised) {
   chosen <- sort(head(ranked, size))
   minor <- if (!is.null(ratio)) as.vector(outer(chosen, seq(nrow(sites), ncol(x) - 1, nrow(sites)), "+"))
   fit <- if (is_binary) big_spLogReg else big_spLinReg
-  suppressWarnings(fit(x, y[training] - is_binary, training, c(chosen, minor), covariates[training, ],
-                       pf.X = c(rep(1, length(chosen)), rep(ratio, length(minor))), pf.covar = rep(0, ncol(covariates)),
+  suppressWarnings(fit(x, y[training] - is_binary, training, c(chosen, minor), unpenalised[training, ],
+                       pf.X = c(rep(1, length(chosen)), rep(ratio, length(minor))), pf.covar = rep(0, ncol(unpenalised)),
                        power_scale = power_scale, K = folds, ind.sets = seq_along(training) %% folds + 1,
                        nlambda = 80, lambda.min.ratio = 0.003, nlam.min = 10, n.abort = 4, warn = FALSE))
 }
@@ -96,7 +96,9 @@ tuned <- function(best, choices) {
   best
 }
 
-lasso_score <- function(settings) predict(do.call(lasso, c(settings, folds = 10)), x, covar.row = covariates)
+lasso_score <- function(settings) {
+  predict(do.call(lasso, c(settings, folds = 10)), x, covar.row = settings$unpenalised, proba = FALSE)
+}
 
 people <- bigreadr::fread2(paste0(args[2], ".people.tsv"))
 x <- bytes("cohort", nrow(people))
@@ -109,9 +111,11 @@ gwas <- read.delim(paste0(args[2], ".gwas.tsv"))
 tables <- lapply(gwas$path, bigreadr::fread2)
 sizes <- c(125, 250, 500, 1000, 2000, 4000, 8000, 16000, Inf)
 ranked <- ranking()
-plain <- tuned(list(size = 1000, power_scale = 0), list(size = sizes, power_scale = c(0, 0.5, 1)))
+plain <- tuned(list(size = 1000, power_scale = 0, unpenalised = covariates), list(size = sizes, power_scale = c(0, 0.5, 1)))
 haudi <- tuned(c(plain, ratio = 1), list(ratio = c(0.5, 0.7, 1, 1.4, 2), size = sizes))
 set.seed(1)
 scores <- data.frame(IID = people$IID, lasso = lasso_score(plain), HAUDI = lasso_score(haudi),
                      LDpred2 = mixed(do.call(cbind, Map(ldpred2, gwas$population, tables))))
+haudi$unpenalised <- cbind(covariates, scores$LDpred2)
+scores$stack <- lasso_score(tuned(haudi, list(size = sizes)))
 bigreadr::fwrite2(scores, paste0(args[2], ".peers.tsv"), sep = "\t")

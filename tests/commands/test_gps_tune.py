@@ -92,5 +92,21 @@ def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
     run(again, cohort.test, "--weights m.model")
     assert sidecar("again.model")["cv_r2"] > 0.05
     run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --out s")
-    with pytest.raises(InputError, match=r"m\.folds\.tsv"):
+    with pytest.raises(InputError, match="900 of these people"):
         run(f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e")
+
+
+def test_training_people_stay_known_after_a_move_a_link_and_a_refit(cohort):
+    fit = f"gps-tune --pfile {cohort} {cohort.trait()} --sumstats {cohort.gwas('AFR')} --candidates ct"
+    run(fit, cohort.train, "--out first/m")
+    Path("first").rename("moved")
+    Path("link.model").symlink_to("moved/m.model")
+    for shard in (1, 2):
+        run(f"gps-score --pfile {cohort} --weights link.model --shard {shard}/2 --out part{shard}")
+    run("merge --parts part1 part2 --out s")
+    run(fit, cohort.test, "--out moved/m")
+    command = f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e"
+    with pytest.raises(InputError, match="900 of these people"):
+        run(command)
+    run(command, "--remove s.sscore.trainers.tsv")
+    assert set(read("e.metrics.tsv").N) == {300}

@@ -109,3 +109,27 @@ def test_three_ancestries_with_dosages():
     facts = fit(cohort, f"--sumstats {cohort.gwas('EUR')}")
     assert {"correlation_AFR_AMR", "correlation_AMR_EUR"} < facts.keys()
     assert r2_in_new_people(cohort, "m.model") > 0.3
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda gwas: gwas.assign(OR=np.exp(gwas.BETA).round(2)).drop(columns="BETA"),
+        lambda gwas: gwas.assign(OR=np.exp(gwas.BETA).round(2)).drop(columns=["BETA", "SE"]),
+        lambda gwas: gwas.assign(N=gwas.N.where(gwas.index % 5 < 2, 0)),
+    ],
+    ids=["rounded", "rounded without SE", "sizes of 0"],
+)
+def test_a_gwas_saved_carelessly_gives_the_same_findings(cohort, joint, edit):
+    edit(read(cohort.gwas("EUR"))).to_csv("g", sep="\t", index=False)
+    facts, clean = fit(cohort, both(cohort, EUR="g")), sidecar(f"{joint}.model")
+    for name in ("heritability", "scale_EUR", "cv_r2"):
+        assert facts[name] == pytest.approx(clean[name], rel=0.1)
+
+
+def test_a_gwas_cut_at_a_p_value_gives_a_score_but_no_heritability(cohort, joint):
+    read(cohort.gwas("EUR")).query("P < 0.05").to_csv("g", sep="\t", index=False)
+    facts = fit(cohort, both(cohort, EUR="g"))
+    assert facts["heritability"] is None
+    assert read("m.variants.tsv").P_EFFECT.isna().all()
+    assert facts["cv_r2"] > 0.8 * sidecar(f"{joint}.model")["cv_r2"]

@@ -27,6 +27,9 @@ class Findings:
         self._shares = self._coefficients / self._coefficients.sum()
         self.effects = self._average(lambda one: one.means) * self._coefficients.sum() * unit
         self._probabilities = self._average(lambda one: one.probabilities)
+        self._filtered = [source.name for source in sources if source.is_filtered]
+        if self._filtered:
+            self._probabilities[:] = np.nan
 
     def _average(self, value: Any) -> Array:
         chains = self._samples.final
@@ -46,6 +49,12 @@ class Findings:
             facts[f"correlation_{self._names[one]}_{self._names[other]}"] = float(
                 products[one, other] / (sizes[one] * sizes[other])
             )
+        if self._filtered:
+            journal.warn(
+                f"The GWAS {self._filtered[0]} has only associated variants. cv_r2 holds, but heritability, "
+                "polygenicity, correlations and probabilities would be inflated, and are NA. Give it unfiltered."
+            )
+            facts = dict.fromkeys(facts, np.nan)
         for source, scales, weights in zip(self._sources, self._samples.scales, self._samples.weights.T, strict=True):
             facts[f"scale_{source.name}"] = float(scales[-1].factor * self._unit / source.unit)
             facts[f"weight_{source.name}"] = float(scales[-1].weight * weights @ self._shares)

@@ -16,6 +16,7 @@ from admixprs.runtime.parallel import ordered_map
 _ASSUMED_PEOPLE = 50_000
 _LEAST_SHARE, _MISNAMED, _GOOD_FIT = 0.08, 0.2, 0.8
 _OTHER_FREQUENCY = 0.4
+_NULL_Z, _HARDLY_ANY = 0.5, 0.001
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Source:
     unit: float  # the trait's SD in the GWAS's own units
     has_size: bool  # without a sample size the unit is a guess
     contradicted: Array
+    is_filtered: bool  # by p-value, so that every variant in it looks causal
 
     def evidence(self, scale: float, weight: float) -> tuple[Array, Array]:
         """Precision and pull, where the cohort's effects are `scale` times these."""
@@ -67,13 +69,17 @@ def _mixture(name: str, gwas: GwasResults, precisions: Array, summary: CohortSum
 
 def prepare_source(name: str, gwas: GwasResults, summary: CohortSummary, names: list[str]) -> Source:
     with np.errstate(divide="ignore", invalid="ignore"):
-        precisions = np.nan_to_num((gwas.z / gwas.beta) ** 2, posinf=0)
+        precisions = np.nan_to_num(gwas.se**-2, posinf=0)
     mixture = _mixture(name, gwas, precisions, summary, names)
     parts = summary.variances * mixture
     variances = parts.sum(axis=1)
-    usable = (precisions > 0) & (variances > 1e-4)
+    usable = (precisions > 0) & np.isfinite(gwas.z) & (variances > 1e-4)
     if not usable.any():
         raise InputError(f"{gwas.source} has no effect and standard error for any variant that the cohort can use.")
+    # An effect rounded to 0 implies no standard error, but to drop it would leave too few null results.
+    rounded = (gwas.beta == 0) & (precisions == 0) & np.isfinite(gwas.z) & (variances > 1e-4)
+    precisions[rounded] = variances[rounded] * np.median(precisions[usable] / variances[usable])
+    usable |= rounded
     sizes, has_size = precisions / np.maximum(variances, 1e-4), bool((gwas.n[usable] > 0).any())
     common = usable & (variances >= np.median(variances[usable]))
     unit = np.sqrt((np.nanmedian(gwas.n[usable]) if has_size else _ASSUMED_PEOPLE) / np.median(sizes[common]))
@@ -92,7 +98,8 @@ def prepare_source(name: str, gwas: GwasResults, summary: CohortSummary, names: 
     journal.count(f"GWAS {name} ({people})", "variants", kept.sum(), dropped)
     precisions = np.where(kept, precisions * gains * unit**2, 0).astype(np.float32)
     effects = np.where(kept, z / np.sqrt(np.maximum(precisions, 1e-30)), 0).astype(np.float32)
-    return Source(name, mixture, loadings, effects, precisions, float(unit), has_size, usable & ~kept)
+    is_filtered = bool(np.mean(np.abs(gwas.z[usable]) < _NULL_Z) < _HARDLY_ANY)
+    return Source(name, mixture, loadings, effects, precisions, float(unit), has_size, usable & ~kept, is_filtered)
 
 
 def _fit_to_ld(summary: CohortSummary, loadings: Array, z: Array, sizes: Array, mixture: Array) -> tuple[Array, Array]:
