@@ -76,13 +76,14 @@ def fit_gaudi(study: Study, candidates: Candidates, grid: Grid, max_iterations: 
     if not counts.any():
         raise InputError(f"No usable variant has p under {10 ** -grid.thresholds[-1]:.3g}. Loosen --p-thresholds.")
     per_variant = np.count_nonzero(candidates.counts.copies, axis=1)
-    require_room(
+    side_by_side = require_room(
         int((np.isfinite(candidates.logp) @ per_variant).max()),
         len(study.folds),
         "lower --max-variants or --p-thresholds",
     )
     penalties = grid.lambdas[..., None] * np.array([[1, gamma, 0] for gamma in grid.gammas])[:, None]
-    tuned = tune(study, functools.partial(_levels, study, candidates, grid), counts > 0, penalties, max_iterations)
+    build = functools.partial(_levels, study, candidates, grid)
+    tuned = tune(study, build, counts > 0, penalties, max_iterations, side_by_side)
     levels, paths, steps = np.indices((len(counts), *grid.lambdas.shape)).reshape(3, -1)
     point = {
         "P_THRESHOLD": 10 ** -grid.thresholds[levels],

@@ -11,6 +11,7 @@ from admixprs.cohort.study import Study
 from admixprs.errors import InputError
 from admixprs.methods.cross_validation import CrossValidation, HeldOut
 from admixprs.runtime.journal import journal, log
+from admixprs.runtime.parallel import ordered_map
 from admixprs.runtime.resources import limits
 from admixprs.solvers.admm import Admm, Solution
 from admixprs.solvers.curvature import working_bytes
@@ -20,12 +21,15 @@ _TUNING_TOLERANCE, _FINAL_TOLERANCE = 3e-3, 2e-5
 # A path stops once this share of its columns is in use and its held-out correlation has fallen this far.
 _DENSE, _FALL = 0.3, 0.002
 _SPARE_BYTES = 150 << 20  # for compiling, and for the blocks being read
+# Smaller problems take a thread per fold. On a busy node, BLAS's threads would mostly wait for one another.
+_SMALL_BYTES = 600 << 20
 
 
-def require_room(columns: int, people: int, remedy: str, besides: int = 0) -> None:
-    """For the largest problem of a fit, before its first fold."""
-    needed = 4 * columns * people + working_bytes(columns, people) + besides + _SPARE_BYTES
-    limits.require_memory(needed, f"Fitting {columns:,} columns", remedy)
+def require_room(columns: int, people: int, remedy: str, besides: int = 0) -> bool:
+    """For the largest problem of a fit, before its first fold. Returns whether its folds should run side by side."""
+    needed = 4 * columns * people + working_bytes(columns, people) + besides
+    limits.require_memory(needed + _SPARE_BYTES, f"Fitting {columns:,} columns", remedy)
+    return needed <= _SMALL_BYTES and limits.has_room(limits.threads * (needed + _SPARE_BYTES))
 
 
 class TrainingSet:
@@ -88,14 +92,19 @@ class Tuned:
 
 
 def tune(
-    study: Study, build: Callable[[TrainingSet], Levels], usable_levels: Array, penalties: Array, max_iterations: int
+    study: Study,
+    build: Callable[[TrainingSet], Levels],
+    usable_levels: Array,
+    penalties: Array,
+    max_iterations: int,
+    side_by_side: bool,
 ) -> Tuned:
     """`penalties` is (paths, steps, 3), for all the people and descending. List the simplest models first.
 
     `usable_levels` marks those with columns in the final fit.
     """
     shape = len(usable_levels), *penalties.shape[:2]
-    validation = _cross_validate(study, build, shape, penalties, max_iterations)
+    validation = _cross_validate(study, build, shape, penalties, max_iterations, side_by_side)
     usable = np.repeat(usable_levels, shape[1] * shape[2]) & ~np.isnan(validation.r2_by_point())
     if not usable.any():
         raise InputError("No grid point converged in every fold. Raise --max-iterations, or the penalties.")
@@ -118,10 +127,16 @@ def tune(
 
 
 def _cross_validate(
-    study: Study, build: Callable[[TrainingSet], Levels], shape: tuple[int, ...], penalties: Array, max_iterations: int
+    study: Study,
+    build: Callable[[TrainingSet], Levels],
+    shape: tuple[int, ...],
+    penalties: Array,
+    max_iterations: int,
+    side_by_side: bool,
 ) -> CrossValidation:
-    def one_fold(people: TrainingSet) -> tuple[Array, int]:
-        log.info(f"Fold {people.fold + 1} of {study.fold_count}")
+    def one_fold(fold: int) -> tuple[Array, int]:
+        log.info(f"Fold {fold + 1} of {study.fold_count}")
+        people = TrainingSet(study, fold)
         correlations, failures, levels, last = np.zeros(shape), 0, build(people), None
         for level in range(shape[0]):
             if (problem := levels(level)) and problem is last:
@@ -140,7 +155,8 @@ def _cross_validate(
         )
         return problem.correlations(people, solution)[0]
 
-    correlations, failures = zip(*(one_fold(TrainingSet(study, fold)) for fold in range(study.fold_count)), strict=True)
+    folds = range(study.fold_count)
+    correlations, failures = zip(*(ordered_map(one_fold, folds) if side_by_side else map(one_fold, folds)), strict=True)
     if sum(failures):
         journal.warn(f"{sum(failures)} fits did not converge in tuning, so they are not chosen (--max-iterations).")
     validation = CrossValidation(np.array(correlations), np.bincount(study.folds))

@@ -48,7 +48,8 @@ class Stack:
         self.bounds = np.column_stack([keys >> 32, starts + 1, starts + window_bp])
         cells = len(keys) * len(study.folds) * sum(len(one.labels) for one in evidence)
         columns = len(keys) * ((1 + len(evidence)) * (len(self.ancestry.names) if self.ancestry else 1) - 1)
-        require_room(columns, len(study.folds), "raise --window-mb", besides=8 * cells + 8 * columns * len(study.folds))
+        besides = 8 * cells + 8 * columns * len(study.folds)
+        self.side_by_side = require_room(columns, len(study.folds), "raise --window-mb", besides)
         self.by_ancestry, self.fractions = (
             np.zeros((len(frequencies), 0)),
             np.zeros((len(keys), 0, len(study.folds)), "f4"),
@@ -178,7 +179,7 @@ def fit_slaprs(
         raise InputError(f"No variant has p under {thresholds[-1]:g} in any GWAS. Loosen --p-thresholds.")
     ratios = np.unique(alphas)[::-1].astype(float)
     paths, penalties = _penalty_paths(stack.study, ratios, lambdas)
-    tuned = tune(stack.study, stack.levels, usable, penalties, max_iterations)
+    tuned = tune(stack.study, stack.levels, usable, penalties, max_iterations, stack.side_by_side)
     levels, places, steps = np.indices((count, *paths.shape)).reshape(3, -1)
     ready_made = all(one.labels == ["as given"] for one in stack.evidence)
     point = {

@@ -74,9 +74,12 @@ class Limits:
         """Beyond what the run holds now."""
         self.require_total(_resident_bytes() - self._foreign + more, job, remedy)
 
+    def has_room(self, more: int) -> bool:
+        return _resident_bytes() - self._foreign + more <= self.memory
+
     def check(self) -> None:
         """Stops a run that outgrows its estimate, before it harms others on the node."""
-        if _resident_bytes() - self._foreign > self.memory:
+        if not self.has_room(0):
             raise MemoryError
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,7 @@ from admixprs.methods.score_tuning import GlobalScores, PartialScores, tune_scor
 from admixprs.methods.slaprs import Stack, fit_slaprs
 from admixprs.options.gps_tune import GpsTuneOptions
 from admixprs.options.slaprs_stack import SlaprsStackOptions
+from admixprs.runtime.resources import allowed_threads
 from scripts.experiments.cases import SEED, SOURCES, UNKIND, Case, kind_cases, unkind_cases
 from scripts.experiments.common import FOLDER, OUT, prepare_process, read, run
 from scripts.experiments.peers import peer_scores
@@ -162,6 +164,7 @@ def print_tables() -> None:
 
 def _measure_source(source: str) -> None:
     prepare_process()
+    os.environ["SLURM_CPUS_PER_TASK"] = str(max(allowed_threads(None) // len(SOURCES), 1))
     for setting, own_source, cases in (*kind_settings(), *unkind_settings()):
         for case, stage in itertools.product(cases if own_source == source else (), STAGES):
             measure(setting, source, case, stage)
