@@ -139,27 +139,25 @@ def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
     return f"{ratio:.2f} ({ratio - margin:.2f} to {ratio + margin:.2f})"
 
 
-def _against_best(table: pd.DataFrame, methods: list[str]) -> list[str]:
+def _beside(table: pd.DataFrame, methods: list[str]) -> list[str]:
     """On the traits that all of `methods` were run on."""
     own = table.reindex(columns=["joint", *methods]).dropna()
     if own.empty:
-        return ["0", "", ""]
-    best = own[methods].mean().idxmax()
-    return [str(len(own)), best, _ratio(own.joint, own[best])]
+        return []
+    best, by_source = own[methods].mean().idxmax(), own.groupby("source").mean().reindex(list(SOURCES))
+    cells = [*(f"{mean:.3f}" for mean in own.mean()), str(len(own)), best, _ratio(own.joint, own[best])]
+    return cells + [f"{ratio:.2f}" for ratio in by_source.joint / by_source[methods].max(axis=1)]
 
 
 def print_tables() -> None:
     results = pd.concat(map(read, (FOLDER / f"results{SEED}").glob("*.tsv")))
-    table = results.pivot(index=["setting", "source", "trait"], columns="method", values="r2").dropna(subset="joint")
+    table = results.pivot(index=["setting", "source", "trait"], columns="method", values="r2")
     settings = list(dict.fromkeys(setting for setting, *_ in (*kind_settings(), *unkind_settings())))
-    for methods in (PAPERS, PEERS):
+    for methods in (PAPERS, PEERS, ["guided"], ["stack"]):
         print("\n| Setting | joint |", " | ".join([*methods, "Traits", "Best", "Ratio", *SOURCES]), "|")
         for setting in filter(table.index.unique("setting").__contains__, settings):
-            own = table.loc[setting].reindex(columns=["joint", *methods]).dropna()
-            by_source = own.groupby("source").mean().reindex(list(SOURCES))
-            cells = [f"{mean:.3f}" for mean in own.mean()] + _against_best(own, methods)
-            cells += [f"{ratio:.2f}" for ratio in by_source.joint / by_source[methods].max(axis=1)]
-            print("|", " | ".join([setting, *cells]), "|")
+            if cells := _beside(table.loc[setting], methods):
+                print("|", " | ".join([setting, *cells]), "|")
 
 
 def _measure_source(source: str) -> None:
