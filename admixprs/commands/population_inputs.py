@@ -20,7 +20,7 @@ from admixprs.cohort.variant_filters import QualityFilter, in_intervals, survivo
 from admixprs.commands.inputs import open_cohort
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.regions import parse_regions
-from admixprs.formats.sidecars import training_people_files
+from admixprs.formats.sidecars import sidecar_of, training_people_files
 from admixprs.formats.sumstats import Sumstats, read_sumstats
 from admixprs.formats.sumstats_dialects import parse_columns_by_hand
 from admixprs.formats.weights import read_weights, score_name
@@ -107,8 +107,9 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
             "The design's variants were screened on the phenotype, for gaudi-fit. Make it without --pheno."
         )
     study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
-    trainers = training_people_files(*(path for _, path, ready_made in named_files(options) if ready_made))
-    populations, trained = [], _check_trainers(options, study, trainers)
+    lists = {path: training_people_files(path) for _, path, ready_made in named_files(options) if ready_made}
+    trained = [_check_trainers(options, study, path, own) for path, own in lists.items()]
+    populations, trainers = [], list(dict.fromkeys(path for own in lists.values() for path in own))
     for name, path, ready_made in named_files(options):
         populations.append(Population(name, None, ready_made))
         if path != _OWN:
@@ -130,21 +131,29 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
     study = study.take_variants(rows)
     for population in populations:
         population.gwas = population.gwas and population.gwas.take(rows)
-    overlaps = _check_overlap(options, study, populations) or trained
+    overlaps = _check_overlap(options, study, populations) or any(trained)
     if (options.design or not needs_results) and least_honest_logp(study, None):
         journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")
         overlaps = True
     return Inputs(study, populations, frequencies, _panel(options, study.genotypes), overlaps, trainers)
 
 
-def _check_trainers(options: ExternalOptions, study: Study, trainers: list[Path]) -> bool:
+def _is_only_chosen(path: str) -> bool:
+    """Among weights from an outside GWAS. That inflates R2 a little, but is too little to mislead a later fit."""
+    facts = sidecar_of(Path(path).resolve())
+    if facts.get("command") != "gps-tune" or facts["options"]["allow_overlap"]:
+        return False
+    return all(name_and_path(word)[1] != _OWN for word in facts["options"]["sumstats"])
+
+
+def _check_trainers(options: ExternalOptions, study: Study, path: str, trainers: list[Path]) -> bool:
     people = study.genotypes.people
-    if not options.allow_overlap:
+    if not any(is_listed(people, own).any() for own in trainers):
+        return False
+    if not (options.allow_overlap or _is_only_chosen(path)):
         refuse_trainers(people, trainers, "Leave them out with --remove, or give --allow-overlap (cv_r2 is then NA).")
-    elif any(is_listed(people, path).any() for path in trainers):
-        journal.warn("Some of these people trained the --weights, so cv_r2 is NA and the tuning favours those.")
-        return True
-    return False
+    journal.warn(f"Some of these people trained {path}, so cv_r2 is NA.")
+    return True
 
 
 def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:

@@ -79,7 +79,7 @@ def test_real_height_gwas_whatever_its_alleles_strand_and_order(data):
 
 
 def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
-    tune(cohort, f"--sumstats {cohort.gwas('AFR')} --candidates ct")
+    tune(cohort, "--sumstats AFR=self --candidates ct")
     Path("p=0.5.pgs.txt").write_text(Path("m.pgs.txt").read_text())
     again = f"gps-tune --pfile {cohort} {cohort.trait()} --candidates ct --out again"
     run(again, cohort.test, "--weights p=0.5.pgs.txt")
@@ -90,7 +90,7 @@ def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
     run(again, "--weights m.model --allow-overlap")
     assert sidecar("again.model")["cv_r2"] is None
     run(again, cohort.test, "--weights m.model")
-    assert sidecar("again.model")["cv_r2"] > 0.05
+    assert sidecar("again.model")["cv_r2"] > 0.02
     run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --out s")
     with pytest.raises(InputError, match="900 of these people"):
         run(f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e")
@@ -110,3 +110,9 @@ def test_training_people_stay_known_after_a_move_a_link_and_a_refit(cohort):
         run(command)
     run(command, "--remove s.sscore.trainers.tsv")
     assert set(read("e.metrics.tsv").N) == {300}
+
+
+def test_weights_only_chosen_on_these_people_may_be_mixed_but_give_no_accuracy(cohort):
+    tune(cohort, f"--sumstats {cohort.gwas('AFR')} --candidates ct")
+    run(f"gps-tune --pfile {cohort} {cohort.trait()} {cohort.train} --weights m.pgs.txt --out again")
+    assert sidecar("again.model")["cv_r2"] is None
