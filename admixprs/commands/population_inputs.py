@@ -107,10 +107,9 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
             "The design's variants were screened on the phenotype, for gaudi-fit. Make it without --pheno."
         )
     study, quality = load_study(options, genotypes, ancestry, folds), QualityFilter.of(options, fitting=True)
-    lists = {path: training_people_files(path) for _, path, ready_made in named_files(options) if ready_made}
-    trained = [_check_trainers(options, study, path, own) for path, own in lists.items()]
-    populations, trainers = [], list(dict.fromkeys(path for own in lists.values() for path in own))
-    for name, path, ready_made in named_files(options):
+    files, populations = named_files(options), []
+    trainers, trained = _check_trainers(options, study, [path for _, path, ready_made in files if ready_made])
+    for name, path, ready_made in files:
         populations.append(Population(name, None, ready_made))
         if path != _OWN:
             populations[-1].gwas = align_gwas(
@@ -131,7 +130,7 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
     study = study.take_variants(rows)
     for population in populations:
         population.gwas = population.gwas and population.gwas.take(rows)
-    overlaps = _check_overlap(options, study, populations) or any(trained)
+    overlaps = _check_overlap(options, study, populations) or trained
     if (options.design or not needs_results) and least_honest_logp(study, None):
         journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")
         overlaps = True
@@ -146,14 +145,20 @@ def _is_only_chosen(path: str) -> bool:
     return all(name_and_path(word)[1] != _OWN for word in facts["options"]["sumstats"])
 
 
-def _check_trainers(options: ExternalOptions, study: Study, path: str, trainers: list[Path]) -> bool:
-    people = study.genotypes.people
-    if not any(is_listed(people, own).any() for own in trainers):
-        return False
-    if not (options.allow_overlap or _is_only_chosen(path)):
-        refuse_trainers(people, trainers, "Leave them out with --remove, or give --allow-overlap (cv_r2 is then NA).")
-    journal.warn(f"Some of these people trained {path}, so cv_r2 is NA.")
-    return True
+def _check_trainers(options: ExternalOptions, study: Study, weights: list[str]) -> tuple[list[Path], bool]:
+    """The lists of people who trained the `weights`, and whether any of the study's are in them."""
+    people, every_list, trained = study.genotypes.people, [], False
+    for path in dict.fromkeys(weights):
+        lists = training_people_files(path)
+        every_list += lists
+        if any(is_listed(people, own).any() for own in lists):
+            if not (options.allow_overlap or _is_only_chosen(path)):
+                refuse_trainers(
+                    people, lists, "Leave them out with --remove, or give --allow-overlap (cv_r2 is then NA)."
+                )
+            journal.warn(f"Some of these people trained {path}, so cv_r2 is NA.")
+            trained = True
+    return list(dict.fromkeys(every_list)), trained
 
 
 def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:

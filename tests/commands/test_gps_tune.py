@@ -90,7 +90,7 @@ def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
     run(again, "--weights m.model --allow-overlap")
     assert sidecar("again.model")["cv_r2"] is None
     run(again, cohort.test, "--weights m.model")
-    assert sidecar("again.model")["cv_r2"] > 0.02
+    assert sidecar("again.model")["cv_r2"] > 0.05
     run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --out s")
     with pytest.raises(InputError, match="900 of these people"):
         run(f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e")

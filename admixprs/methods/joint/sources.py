@@ -73,11 +73,12 @@ def prepare_source(name: str, gwas: GwasResults, summary: CohortSummary, names: 
     mixture = _mixture(name, gwas, precisions, summary, names)
     parts = summary.variances * mixture
     variances = parts.sum(axis=1)
-    usable = (precisions > 0) & np.isfinite(gwas.z) & (variances > 1e-4)
+    tested = np.isfinite(gwas.z) & (variances > 1e-4)
+    usable = tested & (precisions > 0)
     if not usable.any():
         raise InputError(f"{gwas.source} has no effect and standard error for any variant that the cohort can use.")
     # An effect rounded to 0 implies no standard error, but to drop it would leave too few null results.
-    rounded = (gwas.beta == 0) & (precisions == 0) & np.isfinite(gwas.z) & (variances > 1e-4)
+    rounded = tested & ~usable & (gwas.beta == 0)
     precisions[rounded] = variances[rounded] * np.median(precisions[usable] / variances[usable])
     usable |= rounded
     sizes, has_size = precisions / np.maximum(variances, 1e-4), bool((gwas.n[usable] > 0).any())
