@@ -1,3 +1,3 @@
 """Polygenic scores for admixed people."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

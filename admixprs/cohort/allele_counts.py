@@ -1,5 +1,7 @@
 """Sums of each variant's calls."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from admixprs.arrays import Array
@@ -41,17 +43,31 @@ def call_sums(calls: Array) -> Array:
     return _hard_call_sums(calls) if calls.dtype == np.int8 else _dosage_sums(calls)
 
 
-def allele_counts(calls: Array, sums: Array, haploid: Array) -> tuple[Array, Array]:
-    """Copies of the counted allele, and alleles called. The `haploid` people (males on X) count once."""
-    once = call_sums(calls.take(haploid, axis=1)) if len(haploid) else np.zeros_like(sums)
-    return sums[:, 1] - once[:, 1] / 2, 2 * sums[:, 0] - once[:, 0]
+class AlleleCounts(NamedTuple):
+    """Each is (variants,). A male on chromosome X has one allele."""
+
+    called_share: Array
+    copies: Array  # of the counted allele
+    alleles: Array  # called
+
+    @property
+    def frequencies(self) -> Array:
+        return self.copies / np.maximum(self.alleles, 1)
 
 
-def count_alleles(genotypes: Genotypes) -> Array:
-    """(3, variants): the share of people called, copies of the counted allele, and alleles called."""
+def allele_counts(genotypes: Genotypes, block: slice, calls: Array, sums: Array) -> AlleleCounts:
+    """`calls` are the block's dosages or haplotypes, and `sums` their `call_sums`."""
+    called, copies, _ = sums.T
+    called_share = called / calls.shape[1]
+    if calls.shape[1] > len(genotypes.people):
+        return AlleleCounts(called_share, copies, called)
+    males = genotypes.haploid_people(block)
+    males_called, male_copies, _ = call_sums(calls.take(males, axis=1)).T
+    return AlleleCounts(called_share, copies - male_copies / 2, 2 * called - males_called)
 
+
+def count_alleles(genotypes: Genotypes) -> AlleleCounts:
     def work(block: slice, calls: Array) -> Array:
-        sums = call_sums(calls)
-        return np.array([sums[:, 0] / calls.shape[1], *allele_counts(calls, sums, genotypes.haploid_people(block))])
+        return np.array(allele_counts(genotypes, block, calls, call_sums(calls)))
 
-    return np.hstack([np.empty((3, 0)), *genotypes.scan(work, "Counting alleles")])
+    return AlleleCounts(*np.hstack([np.empty((3, 0)), *genotypes.scan(work, "Counting alleles")]))

@@ -1,8 +1,7 @@
 """The cohort's local ancestry: files of any format and batch, joined by person and by ancestry name."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +10,11 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import require_rows, rows_of
-from admixprs.errors import InputError, UsageError
-from admixprs.formats.chromosomes import OTHER, X, chromosome_name, expand_paths
-from admixprs.formats.genotype_file import GenotypeFile
-from admixprs.formats.tracts import MAX_ANCESTRIES, UNKNOWN, AncestryCalls, Tracts, join_tracts
+from admixprs.core.chromosomes import OTHER, X, chromosome_name
+from admixprs.core.tracts import UNKNOWN, AncestryCalls, Tracts, join_tracts
+from admixprs.errors import InputError
 from admixprs.runtime.journal import journal
 
-NEEDS_CALLS = "This needs local ancestry. Give RFMix, Gnomix, FLARE, .lanc or .bp calls with --lanc."
 _MANY_BEYOND = 0.02  # of a chromosome's variants
 
 
@@ -65,47 +62,6 @@ class LocalAncestry:
     def names_in_use(self) -> list[str]:
         used = np.any([np.bincount(old.codes, minlength=UNKNOWN + 1) for old in self.chromosomes.values()], axis=0)
         return [name for name, present in zip(self.names, used, strict=False) if present]
-
-
-def read_calls(
-    patterns: Sequence[str], names: Sequence[str], genotypes: Genotypes | None = None, chromosomes: Collection[int] = ()
-) -> list[AncestryCalls]:
-    from admixprs.formats.local_ancestry import read_ancestry_calls
-
-    if not patterns:
-        raise UsageError(NEEDS_CALLS)
-    files = []
-    for pattern in patterns:
-        for path in expand_paths(pattern, chromosomes):
-            calls = read_ancestry_calls(path, _own_genotypes(pattern, path, genotypes) if genotypes else None)
-            calls.names = _ancestry_names(calls, names)
-            files.append(calls)
-    return files
-
-
-def _own_genotypes(pattern: str, path: str, genotypes: Genotypes) -> GenotypeFile | None:
-    """The genotype file that a .lanc file describes: the only one, or that of its chromosome."""
-    files = [source.file for source in genotypes.sources]
-    if len(files) > 1 and "{chr}" in pattern:
-        files = [
-            file for file in files if pattern.replace("{chr}", chromosome_name(file.variants.chrom.iloc[0])) == path
-        ]
-    return files[0] if len(files) == 1 else None
-
-
-def _ancestry_names(calls: AncestryCalls, given: Sequence[str]) -> list[str]:
-    names = calls.names or list(given)
-    needed = max(tracts.lengths.shape[1] for tracts in calls.chromosomes.values())
-    if len(names) < needed:
-        raise InputError(
-            f"{calls.path} has {needed} ancestry codes and does not name them. "
-            "Give a name for each, from code 0 on, as in --lanc-names AFR,EUR."
-        )
-    if given and names != list(given):
-        journal.warn(f"{calls.path} names its ancestries ({', '.join(names)}), so --lanc-names does not apply to it.")
-    if len(set(names)) < len(names) or len(names) > MAX_ANCESTRIES or any(re.search("[,\t]", name) for name in names):
-        raise InputError(f"{calls.path}: ancestries need up to {MAX_ANCESTRIES} different names, without commas.")
-    return names
 
 
 def join_calls(

@@ -1,63 +1,17 @@
-"""Open the genotype files of a command, and join their people by ID and their variants by position."""
+"""Genotype files as one cohort: their people joined by ID, and their variants by position."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes, Source
-from admixprs.cohort.people import chosen_people, full_ids, mark_shared_iids, rows_of
-from admixprs.cohort.variant_filters import chosen_variants
-from admixprs.errors import InputError, UsageError
-from admixprs.formats.chromosomes import OTHER, X, chromosome_name, expand_paths, parse_chromosomes, sort_keys
-from admixprs.formats.genotype_file import GenotypeFile
-from admixprs.formats.plink import PlinkFile
-from admixprs.formats.streams import TextFile
-from admixprs.options.shared import GenotypeOptions, ReferenceOptions
+from admixprs.cohort.people import full_ids, mark_shared_iids, rows_of
+from admixprs.core.chromosomes import OTHER, X, chromosome_name, sort_keys
+from admixprs.errors import InputError
+from admixprs.formats.genotypes.protocol import GenotypeFile
 from admixprs.runtime.journal import journal
-from admixprs.runtime.parallel import ordered_map
-
-
-def _open_vcf(path: str) -> GenotypeFile:
-    from admixprs.formats.vcf import VcfFile
-
-    file = TextFile(path)
-    if not file.path.is_file():
-        raise InputError(f"{path} is a pipe, but genotypes are read more than once. Save them to a file.")
-    with file.stream() as stream:
-        if stream.read(3) != b"BCF":
-            return VcfFile(path)
-    from admixprs.formats.bcf import BcfFile
-
-    return BcfFile(path)
-
-
-def open_files(paths: list[tuple[str, str]], chromosomes: Collection[int] = (), flag: str = "--") -> list[GenotypeFile]:
-    """`paths` has each pattern with its suffix, as the options give them."""
-    if len({suffix for _, suffix in paths}) != 1:
-        raise UsageError(f"Give the genotypes with one of {flag}pfile, {flag}bfile and {flag}vcf.")
-    suffix = paths[0][1]
-    names = [name for pattern, _ in paths for name in expand_paths(pattern, chromosomes, suffix)]
-    return list(ordered_map(lambda prefix: PlinkFile(prefix, suffix), names) if suffix else map(_open_vcf, names))
-
-
-def open_genotypes(
-    options: GenotypeOptions, files: Sequence[GenotypeFile] = (), filter_variants: bool = True
-) -> Genotypes:
-    """The people and variants that the options choose, from `files` or else from the options' files."""
-    chromosomes = parse_chromosomes(options.chr)
-    genotypes = join_files(files or open_files(options.genotype_paths, chromosomes))
-    genotypes = genotypes.take_people(chosen_people(genotypes.people, options))
-    if filter_variants:
-        genotypes = genotypes.take_variants(chosen_variants(genotypes.variants, options))
-    _require_whole_autosomes(genotypes)
-    return genotypes
-
-
-def open_reference(options: ReferenceOptions) -> Genotypes:
-    files = open_files(options.panel_paths, flag="--ref-")
-    return open_genotypes(GenotypeOptions(keep=options.ref_keep, remove=options.ref_remove), files)
 
 
 def join_files(files: Sequence[GenotypeFile]) -> Genotypes:
@@ -143,7 +97,7 @@ def _refuse_doubled_calls(sources: list[Source], people: pd.DataFrame) -> None:
                     )
 
 
-def _require_whole_autosomes(genotypes: Genotypes) -> None:
+def require_whole_autosomes(genotypes: Genotypes) -> None:
     """A batch that lacks a chromosome's file would otherwise be scored as all missing."""
     for span in genotypes.chromosome_spans():
         covered, origins = np.zeros(len(genotypes.people), bool), genotypes.origins[span]

@@ -1,43 +1,76 @@
 """Design files as a cohort, and what they remember of how their variants were chosen."""
 
 import dataclasses
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
-from admixprs.cohort.ancestry import LocalAncestry, join_calls
-from admixprs.cohort.assembly import open_genotypes
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.gwas_results import GwasResults
 from admixprs.cohort.people import rows_of
 from admixprs.cohort.study import Study
+from admixprs.core.tracts import AncestryCalls
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import expand_paths
-from admixprs.formats.design import DesignFile, DesignWriter
-from admixprs.formats.tracts import AncestryCalls
-from admixprs.options.gaudi_fit import GaudiFitOptions
-from admixprs.options.shared import CohortOptions
+from admixprs.formats.stored.design import DesignFile, DesignWriter
 from admixprs.runtime.journal import journal
 
 
 @dataclass
+class DesignContents:
+    """A cohort to store, with the columns and facts by which a fit learns how its variants were chosen."""
+
+    genotypes: Genotypes
+    ancestry: LocalAncestry
+    facts: dict[str, Any] = field(default_factory=lambda: {"p_max": 1, "chosen_by": "list"})
+    person_columns: dict[str, Array] = field(default_factory=dict)
+    variant_columns: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def screened_in_folds(cls, study: Study, rows: Array, p_max: float) -> "DesignContents":
+        facts = {"p_max": p_max, "chosen_by": "folds", "fingerprint": study.fingerprint()}
+        return cls(study.genotypes.take_variants(rows), study.local_ancestry, facts, {"fold": study.folds})
+
+    def screened_by(self, gwas: GwasResults, p_max: float) -> "DesignContents":
+        rows = np.flatnonzero(gwas.logp >= -math.log10(p_max))
+        journal.count(f"p at most {p_max:g}", "variants", len(rows), {"others": len(gwas.logp) - len(rows)})
+        facts = {"p_max": p_max, "chosen_by": "gwas"}
+        columns = {"gwas_logp": gwas.logp[rows], "gwas_z": gwas.z[rows]}
+        return DesignContents(self.genotypes.take_variants(rows), self.ancestry, facts, variant_columns=columns)
+
+
+@dataclass
 class Selection:
+    """How the variants of stored designs were chosen."""
+
     p_max: float = 1
     gwas: GwasResults | None = None
     fingerprint: str | None = None
     folds: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    def restore_folds(self, study: Study, options: GaudiFitOptions) -> tuple[Study, bool]:
-        """The folds that the designs were screened in, if this is the study that they were screened for."""
+    def usable_thresholds(self, p_values: Sequence[float]) -> Array:
+        """As -log10 p, and none looser than the designs' own."""
+        if max(p_values) > self.p_max:
+            journal.note("Thresholds", f"the design holds only p up to {self.p_max:g}, so none is looser")
+        return np.abs(np.log10(np.minimum(p_values, self.p_max)))
+
+    def restore_folds(self, study: Study, fold_counts: set[int | None]) -> tuple[Study, bool]:
+        """The folds that the designs were screened in, if this is the study that they were screened for.
+
+        `fold_counts` are those that the user asked for. Also returns whether the folds were restored.
+        """
         if self.fingerprint is None:
             return study, False
         if self.fingerprint != study.fingerprint():
             journal.warn("The design was screened with other people, phenotype values or covariates than this fit has.")
             return study, False
         count = int(self.folds.fold.max()) + 1
-        if {options.folds, options.outer_folds} - {None, count}:
+        if fold_counts - {None, count}:
             raise InputError(f"The design was screened in {count} folds, so --folds and --outer-folds must be {count}.")
         folds = self.folds.fold.to_numpy()[rows_of(study.genotypes.people, self.folds, "The design")]
         if pd.Series(folds).groupby(study.family).nunique().max() > 1:
@@ -45,16 +78,10 @@ class Selection:
         return dataclasses.replace(study, folds=folds), True
 
 
-def open_designs(options: CohortOptions) -> tuple[Genotypes, LocalAncestry, Selection]:
-    designs = [DesignFile(path) for pattern in options.design for path in expand_paths(pattern)]
-    genotypes, ancestry = join_calls(_calls_once(designs), open_genotypes(options, designs))
-    return genotypes, ancestry, _selection(designs, genotypes)
-
-
 def join_designs(designs: list[DesignFile], file: BinaryIO) -> None:
     """Parts that hold different variants of the same people, in order, as one design."""
     _require_same_screening(designs)
-    first, calls = designs[0], _calls_once(designs)
+    first, calls = designs[0], ancestry_in_designs(designs)
     if len(calls) > 1:
         raise InputError("The parts hold different people or ancestries. Give each the same --keep and --lanc.")
     if "fold" in first.people and len({tuple(design.facts["chromosomes"]) for design in designs}) > 1:
@@ -67,7 +94,7 @@ def join_designs(designs: list[DesignFile], file: BinaryIO) -> None:
     writer.finish(first.people, pd.concat(tables), calls[0].chromosomes, first.facts)
 
 
-def _calls_once(designs: list[DesignFile]) -> list[AncestryCalls]:
+def ancestry_in_designs(designs: list[DesignFile]) -> list[AncestryCalls]:
     """Parts of one cohort each hold every chromosome's ancestry lengths, and the tracts of their own."""
     joined: dict[tuple[tuple[str, ...], ...], AncestryCalls] = {}
     for design in designs:
@@ -90,7 +117,7 @@ def _require_same_screening(designs: list[DesignFile]) -> None:
             )
 
 
-def _selection(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
+def selection_of(designs: list[DesignFile], genotypes: Genotypes) -> Selection:
     _require_same_screening(designs)
     first = designs[0]
     selection = Selection(

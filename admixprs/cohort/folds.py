@@ -9,9 +9,9 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.people import full_ids, rows_of
+from admixprs.core.calls import NO_FID
 from admixprs.errors import InputError
-from admixprs.formats.genotype_file import NO_FID
-from admixprs.formats.person_tables import read_kinship
+from admixprs.formats.tables.people import read_kinship
 from admixprs.runtime.journal import journal
 
 # An FID shared more widely than this labels a cohort or a population, not a family.

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.formats.chromosomes import X
-from admixprs.formats.genotype_file import MALE, MISSING_CALL, GenotypeFile
+from admixprs.core.calls import MALE, MISSING_CALL
+from admixprs.core.chromosomes import X
+from admixprs.formats.genotypes.protocol import GenotypeFile
 from admixprs.runtime.parallel import ordered_map
 
 Result = TypeVar("Result")
@@ -47,10 +48,15 @@ class Genotypes:
     sources: list[Source]
     origins: Array  # each variant's row before any filter
     count_ref: Array
+    is_part: bool = False  # one array task's share of the variants, which may be empty
 
     def __post_init__(self) -> None:
         self.chrom, self.pos = self.variants.chrom.to_numpy(), self.variants.pos.to_numpy()
         self.has_dosages = any(source.file.has_dosages for source in self.sources)
+
+    @functools.cached_property
+    def imputation_quality(self) -> Array:
+        return self.variants.quality.to_numpy()
 
     def take_variants(self, rows: Array, count_ref: Array | None = None) -> "Genotypes":
         """`rows` ascend, or are a mask."""

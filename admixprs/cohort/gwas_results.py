@@ -1,15 +1,14 @@
 """An external GWAS laid out on the genotypes' variants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.matching import match_variants
+from admixprs.cohort.matching import MatchRules, StrandVotes, match_variants
 from admixprs.errors import InputError
-from admixprs.formats.sumstats import Sumstats
-from admixprs.options.shared import MatchOptions
+from admixprs.formats.sumstats.reader import Sumstats
 from admixprs.runtime.journal import journal
 
 _MIN_MATCHED = 0.05  # more than match by chance across genome builds
@@ -26,24 +25,24 @@ class GwasResults:
     logp: Array
     n: Array
     freq: Array
+    strand_votes: StrandVotes = field(default_factory=StrandVotes)
 
     def take(self, rows: Array) -> "GwasResults":
-        return GwasResults(
-            self.source, *(own[rows] for own in (self.beta, self.se, self.z, self.logp, self.n, self.freq))
-        )
+        beta, se, z, logp, n, freq = (own[rows] for own in (self.beta, self.se, self.z, self.logp, self.n, self.freq))
+        return GwasResults(self.source, beta, se, z, logp, n, freq, self.strand_votes)
 
 
-def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, min_info: float = 0) -> GwasResults:
+def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_info: float = 0) -> GwasResults:
     table = sumstats.rows
-    match = match_variants(table, genotypes.variants, options)
+    match = match_variants(table, genotypes.variants, rules)
     match.report(sumstats.source)
     shared = np.intersect1d(table.chrom.unique(), np.unique(genotypes.chrom))
     possible = min(np.isin(table.chrom, shared).sum(), np.isin(genotypes.chrom, shared).sum())
     if match.matched.sum() <= _MIN_MATCHED * possible:
         problem = f"Only {match.matched.sum():,} variants of {sumstats.source} match the genotypes"
-        if possible:
-            raise InputError(f"{problem}. {match.likely_cause()}")
-        journal.nothing_left(problem, "They share no chromosome." if table.pos.any() else match.likely_cause())
+        if possible or not genotypes.is_part:
+            cause = "They share no chromosome." if table.pos.any() and not possible else match.likely_cause()
+            raise InputError(f"{problem}. {cause}")
     poor = match.matched & np.array(table["info"] < min_info)
     rows = np.flatnonzero(match.matched & ~poor)
     repeats = np.bincount(match.variants[rows], minlength=len(genotypes.pos))[match.variants[rows]] > 1
@@ -65,4 +64,5 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, options: MatchOptions, 
 
     beta, se, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "se", "z", "logp", "n", "freq"))
     sign = np.where(is_ref, -1, 1)
-    return GwasResults(sumstats.source, *map(spread, (sign * beta, se, sign * z, logp, n, is_ref + sign * freq)))
+    beta, se, z, logp, n, freq = map(spread, (sign * beta, se, sign * z, logp, n, is_ref + sign * freq))
+    return GwasResults(sumstats.source, beta, se, z, logp, n, freq, match.strand_votes)

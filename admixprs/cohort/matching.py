@@ -1,7 +1,8 @@
 """The one matcher, which joins any table of variants to genotypes."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,8 @@ import pyarrow.compute as pc
 from admixprs.arrays import Array
 from admixprs.cohort.alleles import DELETION, INSERTION, UNSTATED, AlleleCodes, complement, encode_alleles
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.formats.chain import lift
-from admixprs.formats.chromosomes import PSEUDOAUTOSOMAL, X, sort_keys
-from admixprs.options.shared import MatchOptions
+from admixprs.core.chromosomes import PSEUDOAUTOSOMAL, X, sort_keys
+from admixprs.formats.tables.chain import lift
 from admixprs.runtime.journal import journal
 
 _MIN_EVIDENCE, _AMPLE_EVIDENCE, _UNANIMOUS = 3, 100, 0.99
@@ -39,6 +39,18 @@ REASONS = (
 )
 
 
+@dataclass(frozen=True)
+class MatchRules:
+    chain: str | None = None  # a UCSC chain file that lifts the table to the genotypes' build
+    ambiguous: str | None = None  # "keep" or "drop" A/T and C/G SNPs; by default the other SNPs decide
+
+
+class StrandVotes(NamedTuple):
+    flipped: int = 0  # SNPs on the other strand
+    informative: int = 0  # SNPs that show their strand
+    matter: bool = False  # whether any variant's match rests on them
+
+
 @dataclass
 class Match:
     """For each row of the table."""
@@ -48,8 +60,7 @@ class Match:
     status: Array
     flipped: Array
     joined_by: str
-    # SNPs on the other strand, SNPs that can tell, and whether any variant's match rests on them.
-    strand_votes: tuple[int, int, bool] = (0, 0, False)
+    strand_votes: StrandVotes = field(default_factory=StrandVotes)
 
     @property
     def needs_more_votes(self) -> bool:
@@ -73,7 +84,6 @@ class Match:
             f"{self.flipped[rows].sum():,} on the other strand)"
         )
         journal.count(step, "variants", counts[0], dict(zip(REASONS[1:], counts[1:], strict=True)))
-        journal.steps[-1] |= {"source": source, "strand_votes": self.strand_votes}
 
     def likely_cause(self, rows: Array | slice = slice(None)) -> str:
         """Why so few matched, as a sentence with the remedy."""
@@ -186,10 +196,10 @@ def _unanimous(votes: Array) -> bool | None:
     return strand_of(int(votes.sum()), len(votes))
 
 
-def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOptions) -> Match:
+def match_variants(table: pd.DataFrame, variants: pd.DataFrame, rules: MatchRules) -> Match:
     """`table` has the columns of `identify_variants`; `variants` those of the genotypes."""
     codes, target = encode_alleles((table.effect, table.other), (variants.alt, variants.ref))
-    pairs, joined_by = _best_pairs(table, variants, codes, target, options.chain)
+    pairs, joined_by = _best_pairs(table, variants, codes, target, rules.chain)
     rows, found = pairs.rows, pairs.variants
     status = np.where(pairs.at_site, Status.OTHER_ALLELES, Status.ABSENT).astype(np.int8)
     # Which of its alleles the table takes for REF, where it says: 1 the effect allele, 0 the other.
@@ -201,9 +211,9 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOp
     all_flipped = _unanimous(pairs.flipped[informative])
     pairs.flipped |= palindromic & bool(all_flipped)
     pairs.effect_is_ref ^= palindromic & bool(all_flipped)
-    strand_known = all_flipped is not None or options.ambiguous == "keep"
+    strand_known = all_flipped is not None or rules.ambiguous == "keep"
     same_ref = (stated == pairs.effect_is_ref) & ~pairs.flipped.any()
-    rejected = palindromic & ((options.ambiguous == "drop") | ~(strand_known | same_ref))
+    rejected = palindromic & ((rules.ambiguous == "drop") | ~(strand_known | same_ref))
     status[rows[rejected]] = Status.STRAND_UNKNOWN
     # A lone allele that fits only when complemented may as well be a third allele.
     is_lone_flip = pairs.flipped & (codes.second[rows] == UNSTATED)
@@ -219,7 +229,7 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, options: MatchOp
     status[rows[several]], status[rows[chosen]] = Status.SEVERAL_CANDIDATES, Status.MATCHED
     match = Match(np.full(len(table), -1), np.zeros(len(table), bool), status, np.zeros(len(table), bool), joined_by)
     matters = bool(((palindromic | indel | is_lone_flip) & ~same_ref).any())
-    match.strand_votes = int(pairs.flipped[informative].sum()), int(informative.sum()), matters
+    match.strand_votes = StrandVotes(int(pairs.flipped[informative].sum()), int(informative.sum()), matters)
     match.variants[rows[chosen]] = found[chosen]
     match.effect_is_ref[rows[chosen]], match.flipped[rows[chosen]] = (
         pairs.effect_is_ref[chosen],

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.core.calls import NO_FID
 from admixprs.errors import InputError
-from admixprs.formats.genotype_file import NO_FID
-from admixprs.formats.person_tables import read_id_list
-from admixprs.options.shared import PeopleOptions
-from admixprs.runtime.journal import journal
+from admixprs.formats.tables.people import read_id_list
 
 
 def full_ids(people: pd.DataFrame, separator: str = "\t") -> pd.Series:
@@ -78,36 +76,5 @@ def require_rows(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path,
     return rows
 
 
-def chosen_people(people: pd.DataFrame, options: PeopleOptions) -> Array:
-    """The rows that --keep and --remove leave."""
-    kept, removed = np.full(len(people), not options.keep), np.zeros(len(people), bool)
-    for path in options.keep:
-        kept |= require_rows(people, read_id_list(path), path, repeats=True) >= 0
-    for path in options.remove:
-        if Path(path).is_file() and Path(path).stat().st_size == 0:  # a QC step that found nobody
-            continue
-        listed = rows_of(people, read_id_list(path), path, repeats=True) >= 0
-        if not listed.any():
-            journal.warn(f"--remove {path} lists none of the people.")
-        removed |= listed
-    rows = np.flatnonzero(kept & ~removed)
-    journal.count(
-        "People", "people", len(rows), {"not in --keep": (~kept).sum(), "in --remove": (kept & removed).sum()}
-    )
-    if not len(rows):
-        raise InputError("--keep and --remove leave nobody.")
-    return rows
-
-
 def is_listed(people: pd.DataFrame, path: Path) -> Array:
     return rows_of(people, read_id_list(str(path)), path, repeats=True) >= 0
-
-
-def refuse_trainers(people: pd.DataFrame, lists: list[Path], remedy: str) -> None:
-    """A model looks far better, and more spread out, in the people who trained it."""
-    for path in lists:
-        if (trained := is_listed(people, path)).any():
-            raise InputError(
-                f"{trained.sum():,} of these people, such as {people.iid[trained].iloc[0]}, trained the model: they "
-                f"are listed in {path}. {remedy}"
-            )

@@ -8,8 +8,8 @@ from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import evenly
+from admixprs.core.chromosomes import X
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import X
 from admixprs.runtime.jit import kernel
 from admixprs.runtime.journal import journal
 

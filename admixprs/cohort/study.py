@@ -10,21 +10,12 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.ancestry import LocalAncestry
-from admixprs.cohort.folds import assign_folds, families
+from admixprs.cohort.folds import assign_folds
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.phenotypes import (
-    Trait,
-    complete_people,
-    covariate_basis,
-    load_covariates,
-    load_trait,
-    require_variation,
-)
-from admixprs.cohort.variant_filters import survivors
+from admixprs.cohort.phenotypes import Trait, covariate_basis
+from admixprs.cohort.variant_filters import filtered
+from admixprs.core.chromosomes import X
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import X
-from admixprs.options.shared import StudyOptions
-from admixprs.runtime.journal import journal
 
 _SPARE_PEOPLE_PER_FOLD = 3
 
@@ -91,35 +82,10 @@ class Study:
         return hashlib.sha256(names.encode() + self.trait.values[order].astype(np.float32).tobytes()).hexdigest()
 
 
-def psam_path(genotypes: Genotypes) -> str | None:
-    return getattr(genotypes.sources[0].file, "people_path", None)
-
-
-def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAncestry | None, folds: int) -> Study:
-    trait = load_trait(options, genotypes.people, psam_path(genotypes))
-    covariates = load_covariates(options, genotypes.people)
-    family = families(genotypes.people, options.king, options.king_cutoff)
-    study = Study(genotypes, ancestry, trait, covariates, family, np.zeros(len(family), np.int8), options.seed)
-    study = study.take_people(complete_people(trait, covariates))
-    require_variation(study.trait, covariate_basis(study.covariates))
-    if study.ancestry and not options.no_ancestry_covar:
-        for name, fraction in zip(study.ancestry.names[1:], study.ancestry.global_fractions().T[1:], strict=True):
-            study.covariates[f"fraction of {name}"] = fraction
-    study = study.with_folds(options.folds or folds)
-    columns, groups = study.basis.shape[1] - 1, study.family.nunique()
-    names = ", ".join(
-        name if column.dtype.kind == "f" else f"{name} ({column.nunique()} categories)"
-        for name, column in study.covariates.items()
-    )
-    journal.note("Covariates", f"{names or 'none'}, in {columns} columns")
-    journal.note("Folds", f"{study.fold_count}, of {groups:,} unrelated people or families")
-    return study
-
-
 def with_known_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> Genotypes:
     """The variants that local-ancestry fits can use."""
     reasons = {
         "on chromosome X": genotypes.chrom >= X,
         "over 2 Mb from any ancestry call": ~ancestry.known_at(genotypes),
     }
-    return genotypes.take_variants(survivors("Local ancestry", len(genotypes.pos), reasons))
+    return filtered(genotypes, "Local ancestry", reasons)

@@ -1,1 +1,1 @@
-"""One function per command: read the inputs, run a method, write the outputs."""
+"""One module for each command, and nothing else."""

@@ -5,46 +5,50 @@ import pandas as pd
 from scipy import special
 
 from admixprs.arrays import Array
-from admixprs.cohort.assembly import open_genotypes
+from admixprs.cohort.assembly import require_whole_autosomes
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import id_columns
-from admixprs.commands.adjustment_fit import Reference, Scored, fit_from_genotypes, fit_from_tables, read_scored
-from admixprs.commands.launch import launch
-from admixprs.commands.scoring_inputs import ancestry_for, apol1_for
-from admixprs.commands.trainers import copy_trainers, name_lists
+from admixprs.core.adjustment import Adjustment
 from admixprs.errors import InputError, UsageError
-from admixprs.formats.adjustment import Adjustment, read_adjustment, write_adjustment
-from admixprs.formats.sidecars import training_people_files
-from admixprs.formats.table_writer import safe_file_name, write_table
-from admixprs.methods.calibration import is_far, most_similar, z_scores
-from admixprs.methods.pca import project
-from admixprs.methods.placement import Placement, place_model
-from admixprs.methods.scoring import score
+from admixprs.formats.stored.adjustment import read_adjustment, write_adjustment
+from admixprs.formats.tables.writer import safe_file_name, write_table
+from admixprs.inputs.adjustment import Reference, Scored, fit_from_genotypes, fit_from_tables, read_scored
+from admixprs.inputs.genotypes import open_people
+from admixprs.inputs.scoring import ancestry_for, apol1_for
+from admixprs.inputs.training_samples import training_samples_of
+from admixprs.inputs.variants import match_rules
+from admixprs.methods.ancestry.calibration import is_far, most_similar, z_scores
+from admixprs.methods.ancestry.pca import project
+from admixprs.methods.scoring.matched_weights import MatchedWeights, match_weights
+from admixprs.methods.scoring.scores import score
 from admixprs.options.ancestry_adjust import AncestryAdjustOptions
+from admixprs.outputs.run import Run, running
+from admixprs.outputs.training_samples import copy_training_samples, refer_to_training_samples
 from admixprs.runtime.journal import journal
-from admixprs.runtime.run import Run
 
 _MIN_PCA_SHARE = 0.5
 _UNLIKE = 1.1  # times the largest spread of genotypes in the reference
 
 
 def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
-    with launch("ancestry-adjust", options) as run:
+    with running("ancestry-adjust", options) as run:
         if options.apply and (options.weights or options.has_panel or options.ref_pcs):
             raise UsageError("--apply holds the weights and the reference. Give it without them.")
         if bool(options.scores) != bool(options.pcs) or (options.scores and options.wants_apol1):
             raise UsageError("--scores and --pcs go together, and APOL1 needs genotypes.")
-        target = None if options.scores else open_genotypes(options, filter_variants=False)
+        target = None if options.scores else open_people(options)
+        if target:
+            require_whole_autosomes(target)
         reference = None
-        trainers = training_people_files(*options.weights, options.scores, options.ref_scores, options.apply)
+        trainers = training_samples_of([*options.weights, options.scores, options.ref_scores, options.apply])
         if options.apply:
             adjustment = read_adjustment(options.apply)
         else:
             adjustment, reference = fit_from_genotypes(options, target) if target else fit_from_tables(options)
             write_adjustment(run.output(".adjust"), adjustment)
             run.describe(".adjust", scores=adjustment.calibration.names, reference_people=len(reference.scored.people))
-            name_lists(run, ".adjust", training_people_files(*options.weights))
+            refer_to_training_samples(run, ".adjust", training_samples_of(options.weights))
         if (target is None) != (adjustment.projection is None):
             raise UsageError(
                 f"{options.apply} needs {'genotypes' if target is None else '--scores and --pcs'}, as when it was made."
@@ -63,7 +67,7 @@ def ancestry_adjust(options: AncestryAdjustOptions) -> pd.DataFrame:
         write_table(path, table)
         write_table(run.output(".eigenvec"), pcs)
         run.describe(".adjusted.tsv", people=len(table))
-        copy_trainers(run, ".adjusted.tsv", scored.people, trainers)
+        copy_training_samples(run, ".adjusted.tsv", scored.people, trainers)
         if options.plot:
             _plot(run, adjustment, reference, scored, z)
         return table
@@ -77,17 +81,17 @@ def _read_tables(options: AncestryAdjustOptions, adjustment: Adjustment) -> tupl
     return scored, np.zeros(len(scored.pcs), bool), pd.DataFrame()
 
 
-def _require_same_variants(placement: Placement, target: Genotypes, max_lost: float) -> None:
+def _require_same_variants(matched: MatchedWeights, target: Genotypes, max_lost: float) -> None:
     """An absent variant takes its expected value, which keeps the mean right but narrows the spread."""
-    model = placement.model
+    model = matched.model
     spread = np.nan_to_num(model.frequencies * (1 - model.frequencies), nan=0.25)[:, None]
-    held = placement.overlap(target, lambda rows: np.square(model.weight_sizes(rows)) * spread[rows])
+    held = matched.overlap(target, lambda rows: np.square(model.weight_sizes(rows)) * spread[rows])
     lost = 1 - held.shares.min(axis=0)
     if lost.max() > max_lost + 1e-9:
         raise InputError(
             f"A batch lacks variants of {model.names[lost.argmax()]}, which carry "
             f"{lost.max():.0%} of its variance, so its percentiles would be wrong. Run ancestry-adjust on this batch "
-            f"with the reference. {placement.match.likely_cause()}"
+            f"with the reference. {matched.match.likely_cause()}"
         )
 
 
@@ -97,23 +101,23 @@ def _score_genotypes(
     """Also who is genetically unlike everyone in the reference, and APOL1's columns."""
     projection = adjustment.projection
     assert projection is not None
-    placements = [place_model(model, target, options) for model in adjustment.models]
-    for placement in placements:
-        _require_same_variants(placement, target, options.max_lost)
-    match = match_variants(projection.variants, target.variants, options)
+    matched_models = [match_weights(model, target, match_rules(options)) for model in adjustment.models]
+    for matched in matched_models:
+        _require_same_variants(matched, target, options.max_lost)
+    match = match_variants(projection.variants, target.variants, match_rules(options))
     match.report("the PCA's variants")
     if match.matched.mean() < _MIN_PCA_SHARE:
         raise InputError(
             f"This batch has only {match.matched.mean():.0%} of the variants of the PCs. Run ancestry-adjust on "
             "it with the reference."
         )
-    target, ancestry = ancestry_for(placements, target, options)
+    target, ancestry = ancestry_for(matched_models, target, options)
     apol1 = apol1_for(options, target, adjustment.n264k or options.n264k) if adjustment.apol1 else pd.DataFrame()
     rows, sites = match.in_genotypes(target, match.matched)
     pcs, spread = project(projection, sites, rows)
-    for placement, drift in zip(placements, adjustment.drifts, strict=True):
-        placement.drift = drift, np.nan_to_num(pcs)
-    totals = np.hstack([one.totals for one in score(placements, target, ancestry)])
+    for matched, drift in zip(matched_models, adjustment.drifts, strict=True):
+        matched.drift = drift, np.nan_to_num(pcs)
+    totals = np.hstack([one.totals for one in score(matched_models, target, ancestry)])
     scored = Scored(target.people, pcs, pd.DataFrame(totals, columns=adjustment.calibration.names))
     return scored, spread > _UNLIKE * projection.largest_spread, apol1
 

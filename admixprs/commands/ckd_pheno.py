@@ -3,18 +3,19 @@
 import pandas as pd
 
 from admixprs.cohort.people import id_columns
-from admixprs.commands.launch import launch
 from admixprs.errors import UsageError
-from admixprs.formats.lab_records import ROLES, read_lab_records
-from admixprs.formats.sumstats_dialects import parse_columns_by_hand
-from admixprs.formats.table_writer import write_table
-from admixprs.methods.egfr import MIN_AGE, ckd_status, egfr
+from admixprs.formats.sumstats.dialects import parse_columns_by_hand
+from admixprs.formats.tables.lab_records import ROLES, read_lab_records
+from admixprs.formats.tables.writer import write_table
+from admixprs.methods.kidney.egfr import MIN_AGE, ckd_status, egfr
 from admixprs.options.ckd_pheno import CkdPhenoOptions
+from admixprs.outputs.run import running
 from admixprs.runtime.journal import journal
 
 
 def ckd_pheno(options: CkdPhenoOptions) -> pd.DataFrame:
-    with launch("ckd-pheno", options) as run:
+    """Define cases and controls from creatinine results, write them with age and sex, and return the phenotypes."""
+    with running("ckd-pheno", options) as run:
         if not options.labs:
             raise UsageError("Give the table of creatinine results with --labs.")
         by_hand, equation = parse_columns_by_hand(options.cols, "--cols", ROLES), int(options.equation)

@@ -2,32 +2,33 @@
 
 import numpy as np
 
-from admixprs.cohort.ancestry import NEEDS_CALLS
-from admixprs.commands.fit_outputs import write_fit
-from admixprs.commands.launch import launch
-from admixprs.commands.population_inputs import Inputs, load_inputs
+from admixprs.cohort.study import Study
 from admixprs.errors import UsageError
-from admixprs.methods.cross_validation import Fit
-from admixprs.methods.joint.fit import fit_joint
-from admixprs.methods.joint.sizing import needed_bytes
-from admixprs.methods.joint.summary import Panel
-from admixprs.methods.joint.thinning import thinned
+from admixprs.inputs.ancestry import NEEDS_CALLS
+from admixprs.inputs.populations import FitInputs, load_inputs
+from admixprs.inputs.study import DEFAULT_FOLDS
+from admixprs.methods.fits.joint.fit import fit_joint
+from admixprs.methods.fits.joint.sizing import needed_bytes
+from admixprs.methods.fits.joint.summary import Panel
+from admixprs.methods.fits.joint.thinning import thinned
+from admixprs.methods.validation.cross_validation import Fit, validated_fit
 from admixprs.options.joint_fit import JointFitOptions
+from admixprs.outputs.fits import write_fit
+from admixprs.outputs.run import running
 from admixprs.runtime.journal import journal
 from admixprs.runtime.resources import limits
 
-_DEFAULT_FOLDS = 5
-
 
 def joint_fit(options: JointFitOptions) -> Fit:
-    with launch("joint-fit", options) as run:
+    """Fit the joint model, write it and its tables, and return them."""
+    with running("joint-fit", options) as run:
         if not (options.lanc or options.design):
             raise UsageError(NEEDS_CALLS)
         if options.has_panel != bool(options.ref_ancestry):
             raise UsageError(
                 "A reference panel (--ref-pfile) and the name of its ancestry (--ref-ancestry) go together."
             )
-        inputs = _usable_variants(load_inputs(options, _DEFAULT_FOLDS, needs_phase=True, needs_results=False), options)
+        inputs = _usable_variants(load_inputs(options, DEFAULT_FOLDS, needs_phase=True, needs_results=False), options)
         names = inputs.study.local_ancestry.names
         if options.ref_ancestry not in (None, *names):
             raise UsageError(f"--ref-ancestry must be one of {', '.join(names)}.")
@@ -38,13 +39,14 @@ def joint_fit(options: JointFitOptions) -> Fit:
         limits.require_memory(needed_bytes(inputs.study, len(results)), job, "lower --max-variants or --threads")
         run.output(".model")
 
-        def fit(own: Inputs) -> Fit:
-            return fit_joint(own.study, results, panel, options.effort)
+        def fit_in(study: Study) -> Fit:
+            return fit_joint(study, results, panel, options.effort)
 
-        return write_fit(run, inputs.study, "joint", inputs.run(fit, options.outer_folds), options.plot)
+        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leaks)
+        return write_fit(run, inputs.study, "joint", fit, options.plot)
 
 
-def _usable_variants(inputs: Inputs, options: JointFitOptions) -> Inputs:
+def _usable_variants(inputs: FitInputs, options: JointFitOptions) -> FitInputs:
     if inputs.panel:
         rows = np.unique(inputs.panel.rows)
         journal.count("LD reference", "variants", len(rows), {"not in it": len(inputs.frequencies) - len(rows)})

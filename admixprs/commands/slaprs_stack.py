@@ -2,39 +2,47 @@
 
 import dataclasses
 
-from admixprs.commands.fit_outputs import write_fit
-from admixprs.commands.launch import launch
-from admixprs.commands.population_inputs import Inputs, load_inputs, named_files
+from admixprs.cohort.study import Study
 from admixprs.errors import UsageError
-from admixprs.methods.cross_validation import Fit
-from admixprs.methods.evidence import clumped_weights, gather_evidence
-from admixprs.methods.slaprs import Stack, fit_slaprs
+from admixprs.inputs.gwas import named_files
+from admixprs.inputs.populations import load_inputs
+from admixprs.inputs.variants import clump_rule
+from admixprs.methods.fits.slaprs import SlaprsSettings, build_stack, fit_slaprs
+from admixprs.methods.validation.cross_validation import Fit, validated_fit
 from admixprs.options.slaprs_stack import SlaprsStackOptions
+from admixprs.outputs.fits import write_fit
+from admixprs.outputs.run import running
 
 _DEFAULT_FOLDS = 10
 
 
 def slaprs_stack(options: SlaprsStackOptions) -> Fit:
-    with launch("slaprs-stack", options) as run:
+    """Fit slaPRS, write the model and its tables, and return them."""
+    with running("slaprs-stack", options) as run:
         if len(named_files(options)) < min(options.model, 2):
             raise UsageError("Give two or more populations, as in --sumstats EUR=FILE AFR=FILE.")
         if options.model == 3 and not (options.lanc or options.design):
             raise UsageError("Model 3 needs local ancestry. Give --lanc, or choose --model 2.")
         if options.model == 1:
-            options = dataclasses.replace(
-                options, sumstats=options.sumstats[:1], weights=options.weights[: not options.sumstats]
-            )
-        inputs, thresholds = load_inputs(options, _DEFAULT_FOLDS, needs_phase=False), sorted(set(options.p_thresholds))
+            first_weights = [] if options.sumstats else options.weights[:1]
+            options = dataclasses.replace(options, sumstats=options.sumstats[:1], weights=first_weights)
+        inputs = load_inputs(options, _DEFAULT_FOLDS, needs_phase=False)
         run.output(".model")
 
-        def fit(own: Inputs) -> Fit:
-            labels = [f"p {threshold:g}" for threshold in thresholds]
-            evidence = [
-                gather_evidence(own.study, one, labels, lambda gwas: clumped_weights(own.ld, gwas, thresholds, options))
-                for one in own.populations
-            ]
-            stack = Stack(own.study, evidence, own.frequencies, round(options.window_mb * 1e6), options.model == 3)
-            return fit_slaprs(stack, thresholds, options.alpha, options.lambda_, options.max_iterations)
+        settings = SlaprsSettings(
+            thresholds=sorted(set(options.p_thresholds)),
+            clump=clump_rule(options),
+            window_bp=round(options.window_mb * 1e6),
+            by_local_ancestry=options.model == 3,
+            alphas=options.alpha,
+            lambdas=options.lambda_,
+            max_iterations=options.max_iterations,
+        )
 
-        result = inputs.run(fit, options.outer_folds)
-        return write_fit(run, inputs.study, f"slaprs-{options.model}", result, options.plot, inputs.trainers)
+        def fit_in(study: Study) -> Fit:
+            return fit_slaprs(
+                build_stack(study, inputs.populations, inputs.frequencies, inputs.panel, settings), settings
+            )
+
+        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leaks)
+        return write_fit(run, inputs.study, f"slaprs-{options.model}", fit, options.plot, inputs.training_samples)

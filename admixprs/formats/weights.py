@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.core.model import AncestryTerms, Model
 from admixprs.errors import InputError
-from admixprs.formats.chromosomes import expand_paths, without_placeholder
-from admixprs.formats.model import VERSION_KEY, AncestryTerms, Model, header_facts, read_model
-from admixprs.formats.pgs_catalog import is_scoring_file, read_scoring_file
-from admixprs.formats.sumstats import is_prs_cs_row, sumstats_rows
-from admixprs.formats.sumstats_dialects import USUAL_NAMES, assign_roles, looks_like_header
-from admixprs.formats.tables import Table, open_table, plain_name
-from admixprs.formats.variant_columns import frequencies_of, identify_variants
+from admixprs.formats.paths import expand_paths, without_placeholder
+from admixprs.formats.stored.model import VERSION_KEY, header_facts, read_model
+from admixprs.formats.sumstats.dialects import USUAL_NAMES, assign_roles, looks_like_header
+from admixprs.formats.sumstats.pgs_catalog import is_scoring_file, read_scoring_file
+from admixprs.formats.sumstats.reader import is_prs_cs_row, sumstats_rows
+from admixprs.formats.sumstats.variant_columns import frequencies_of, identify_variants
+from admixprs.formats.tables.reader import Table, open_table, plain_name
 from admixprs.runtime.journal import journal
 
 _SUFFIXES = r"(\.(gz|bgz|zst|txt|tsv|csv|model|score|weights|regenie|stats|glm|linear|logistic|hybrid|assoc))+$"

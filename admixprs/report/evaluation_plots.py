@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import residuals
 from admixprs.methods.evaluation.continuous import quantile_bins
 from admixprs.methods.evaluation.estimates import LOG, Z95, scale_of
 from admixprs.methods.evaluation.table import Sample
+from admixprs.numerics.projection import residuals
 from admixprs.report.style import COLOURS, GREY, draw_densities, look, new_figure, short
 from admixprs.report.summary import TITLES, Summary
 

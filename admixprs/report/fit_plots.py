@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from admixprs.formats.model import Model
+from admixprs.core.model import Model
 from admixprs.report.style import COLOURS, GREY, look, new_figure, short
 
 _NAMED, _MAX_PAIRS = 5, 6
@@ -57,7 +57,7 @@ def _draw_candidates(grid: pd.DataFrame) -> Figure:
     return figure
 
 
-def draw_effects(model: Model) -> Figure | None:
+def draw_weights(model: Model) -> Figure | None:
     """Per-allele weights on one ancestry against another. Window terms are taken in a window of that ancestry alone."""
     terms = model.ancestry
     if terms is None or len(terms.names) < 2:

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from admixprs.arrays import Array
-from admixprs.formats.chromosomes import chromosome_name
+from admixprs.core.chromosomes import chromosome_name
 from admixprs.report.style import COLOURS, GREY, new_figure
 
 _GENOME_WIDE = -np.log10(5e-8)

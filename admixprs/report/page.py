@@ -4,15 +4,8 @@ import base64
 from collections.abc import Iterable
 from html import escape
 
-import pandas as pd
-
 from admixprs import __version__
-from admixprs.methods.evaluation.table import Sample
-from admixprs.options.declare import as_flags
-from admixprs.report.evaluation_plots import sample_figures, table_figures
 from admixprs.report.summary import TITLES, Summary, p_text, with_interval
-from admixprs.runtime.journal import journal
-from admixprs.runtime.run import Run
 
 _MAX_DETAILED_SCORES = 20
 _STYLE = """
@@ -59,34 +52,28 @@ def _details(summary: Summary) -> str:
     return "".join(parts)
 
 
-def write_report(run: Run, summary: Summary, sample: Sample | None, cohorts: pd.DataFrame | None) -> None:
+def report_page(summary: Summary, pictures: dict[str, bytes], warnings: list[str], flags: str) -> str:
+    """`pictures` are PNG files by their captions, and `flags` those of the run."""
     figures = []
-    for name, caption, figure in (
-        *table_figures(summary, cohorts),
-        *(sample_figures(summary, sample) if sample else ()),
-    ):
-        figure.savefig(path := run.output(f".{name}.png"), format="png")
-        image = (
-            f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}">'
-        )
+    for caption, png in pictures.items():
+        image = f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         figures.append(f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>")
     title = escape(
         f"Polygenic scores for {summary.trait}" if summary.trait else "Polygenic scores, pooled over cohorts"
     )
     key = summary.key_figures(summary.main_group)
-    page = f"""<!DOCTYPE html>
+    return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title><style>{_STYLE}</style></head><body>
 <h1>{title}</h1>
 <div class="answer">{"".join(f"<p>{escape(sentence)}</p>" for sentence in summary.answer())}</div>
-{"".join(f'<p class="note">Warning: {escape(warning)}</p>' for warning in journal.warnings)}
+{"".join(f'<p class="note">Warning: {escape(warning)}</p>' for warning in warnings)}
 <h2>Key figures</h2>{_table(["Score", *key.columns], key.itertuples())}
 <p class="note">Brackets hold 95% intervals. Effects, odds ratios and incremental figures allow for the covariates.</p>
 {_comparisons(summary)}
 <h2>Figures</h2><div class="figures">{"".join(figures)}</div>
 <h2>Every metric, by group</h2>{_details(summary)}
-<footer>admixprs {__version__} evaluate {escape(as_flags(run.options))}</footer>
+<footer>admixprs {__version__} evaluate {escape(flags)}</footer>
 </body></html>
 """
-    run.output(".report.html").write_text(page, encoding="utf-8")

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from admixprs.errors import InputError
-
 log = logging.getLogger("admixprs")
 log.setLevel(logging.INFO)
 
@@ -16,16 +14,9 @@ class Journal:
     inputs: dict[Path, None] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    is_part: bool = False  # one array task of many
 
     def clear(self) -> None:
-        self.inputs, self.steps, self.warnings, self.is_part = {}, [], [], False
-
-    def nothing_left(self, problem: str, remedy: str) -> None:
-        """An error, except in a part: the others may have variants, and `merge` needs every part."""
-        if not self.is_part:
-            raise InputError(f"{problem}. {remedy}")
-        log.info(f"{problem}, in this part.")
+        self.inputs, self.steps, self.warnings = {}, [], []
 
     def count(self, step: str, unit: str, kept: Any, dropped: dict[str, Any] | None = None) -> None:
         """Record how many people or variants a step kept, and how many it dropped for each reason."""

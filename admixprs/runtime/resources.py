@@ -22,8 +22,9 @@ def allowed_threads(asked: int | None) -> int:
 
 def allowed_memory(asked_mib: int | None) -> int:
     """Bytes: as asked, else Slurm's allocation, else half of the machine, as PLINK takes."""
-    per_cpu = _from_slurm("SLURM_MEM_PER_CPU") * (_from_slurm("SLURM_CPUS_PER_TASK") or 1)
-    mib = asked_mib or _from_slurm("SLURM_MEM_PER_NODE") or per_cpu
+    # Slurm sets SLURM_CPUS_PER_TASK only if asked for it, and SLURM_CPUS_ON_NODE always.
+    cpus = _from_slurm("SLURM_CPUS_ON_NODE") or _from_slurm("SLURM_CPUS_PER_TASK") or 1
+    mib = asked_mib or _from_slurm("SLURM_MEM_PER_NODE") or _from_slurm("SLURM_MEM_PER_CPU") * cpus
     return mib * MIB or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 
@@ -63,22 +64,20 @@ class Limits:
         self.threads, self.memory = allowed_threads(threads), allowed_memory(memory_mib)
         self._foreign = max(_resident_bytes() - LOADED_BYTES, 0)
 
-    def require_total(self, needed: int, job: str, remedy: str) -> None:
+    def require_memory(self, more: int, job: str, remedy: str) -> None:
+        """Refuse a job whose arrays are known to need `more` bytes than the run holds now, if they do not fit."""
+        needed = _resident_bytes() - self._foreign + more
         if needed > self.memory:
             raise InputError(
                 f"{job} needs about {-(-needed // (50 * MIB)) * 50} MiB, but {self.memory // MIB} MiB are allowed. "
                 f"Raise --memory (under Slurm, --mem), or {remedy}."
             )
 
-    def require_memory(self, more: int, job: str, remedy: str) -> None:
-        """Beyond what the run holds now."""
-        self.require_total(_resident_bytes() - self._foreign + more, job, remedy)
-
     def has_room(self, more: int) -> bool:
         return _resident_bytes() - self._foreign + more <= self.memory
 
     def check(self) -> None:
-        """Stops a run that outgrows its estimate, before it harms others on the node."""
+        """Stop a run that has outgrown its limit, before it harms others on the node."""
         if not self.has_room(0):
             raise MemoryError
 

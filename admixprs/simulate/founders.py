@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.assembly import join_files, open_files
+from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import require_rows
 from admixprs.cohort.phase import count_unphased
+from admixprs.core.chromosomes import X
 from admixprs.errors import InputError, UsageError
-from admixprs.formats.chromosomes import X
-from admixprs.formats.genetic_map import read_genetic_map
-from admixprs.formats.person_tables import open_person_table
-from admixprs.options.simulate import SimulateOptions
+from admixprs.formats.ancestry.genetic_map import read_genetic_map
+from admixprs.formats.tables.people import open_person_table
 from admixprs.runtime.journal import journal
 
 _FOUNDERS, _LEAVES, _BLOCK_BP = 256, 32, 80_000
@@ -38,14 +37,13 @@ class Founders:
         return np.column_stack(copies) / np.diff(self.edges)
 
 
-def reference_founders(options: SimulateOptions, labels: list[list[str]]) -> Founders:
-    """`labels` lists, for each ancestry, the populations whose people found it."""
-    if not options.ref_labels:
-        raise UsageError("--ref-vcf needs --ref-labels, a table of each founder's population.")
-    genotypes = join_files(open_files([(str(options.ref_vcf), "")]))
-    table = open_person_table(options.ref_labels)
+def reference_founders(
+    genotypes: Genotypes, labels_path: str, labels: list[list[str]], map_path: str | None
+) -> Founders:
+    """`labels` lists, for each ancestry, the populations of `labels_path` whose people found it."""
+    table = open_person_table(labels_path)
     ids, populations = table.read(table.value_columns)
-    rows = require_rows(genotypes.people, ids, options.ref_labels)
+    rows = require_rows(genotypes.people, ids, labels_path)
     # The narrowest column that has a label decides, so that a population wins over a super-population.
     columns = sorted(populations, key=lambda name: -populations[name].nunique())
     members = []
@@ -53,7 +51,7 @@ def reference_founders(options: SimulateOptions, labels: list[list[str]]) -> Fou
         found = [np.flatnonzero(np.array(populations[name].isin(group))[rows] & (rows >= 0)) for name in columns]
         members.append(next((people for people in found if len(people)), rows[:0]))
         if not len(members[-1]):
-            raise InputError(f"No founder in {options.ref_labels} is labelled {'+'.join(group)}. Check --ancestries.")
+            raise InputError(f"No founder in {labels_path} is labelled {'+'.join(group)}. Check --ancestries.")
         journal.count(f"Founders labelled {'+'.join(group)}", "people", len(members[-1]))
     people = np.concatenate(members)
     if len(np.unique(people)) < len(people):
@@ -64,13 +62,13 @@ def reference_founders(options: SimulateOptions, labels: list[list[str]]) -> Fou
 
     def work(_: slice, calls: Array) -> tuple[Array, Array]:
         if count_unphased(calls) > 0.01 * calls.size:
-            raise InputError(f"{options.ref_vcf} is not phased. Founders must be.")
+            raise InputError(f"{genotypes.sources[0].file.path} is not phased. Founders must be.")
         return np.packbits(calls > 0.5, axis=1), calls.min(axis=1) >= 0
 
     packed, complete = map(np.concatenate, zip(*genotypes.scan(work, "Reading founders", phased=True), strict=True))
     journal.count("Founders", "variants", complete.sum(), {"with missing calls": (~complete).sum()})
     variants = genotypes.take_variants(complete).variants[["chrom", "pos", "id", "ref", "alt"]]
-    cm = read_genetic_map(options.map, variants) if options.map else variants.pos.to_numpy() / 1e6
+    cm = read_genetic_map(map_path, variants) if map_path else variants.pos.to_numpy() / 1e6
     return Founders(variants, cm, packed[complete], np.cumsum([0, *(2 * len(group) for group in members)]))
 
 
@@ -101,12 +99,12 @@ def _made_up_haplotypes(rng: np.random.Generator, pos: Array, ancestries: int) -
     return np.packbits(derived ^ (rng.random((len(pos), 1)) < 0.2), axis=1)
 
 
-def made_up_founders(options: SimulateOptions, ancestries: int) -> Founders:
-    rng = np.random.default_rng([options.seed, 0])
-    shares = np.linspace(5, 1, 22)[: options.chromosomes]
+def made_up_founders(ancestries: int, variant_count: int, chromosomes: int, genome_mb: float, seed: int) -> Founders:
+    rng = np.random.default_rng([seed, 0])
+    shares = np.linspace(5, 1, 22)[:chromosomes]
     shares /= shares.sum()
-    counts = np.diff(np.round(np.concatenate([[0], np.cumsum(shares)]) * options.variants).astype(int))
-    lengths = np.minimum(shares * options.genome_mb * 1e6, 2e9).astype(int)
+    counts = np.diff(np.round(np.concatenate([[0], np.cumsum(shares)]) * variant_count).astype(int))
+    lengths = np.minimum(shares * genome_mb * 1e6, 2e9).astype(int)
     if (counts > lengths).any():
         raise UsageError("--genome-mb is too short for so many --variants.")
     positions = [

@@ -34,7 +34,7 @@ class Genome:
         return slice(self.edges[segment], self.edges[segment + 1])
 
 
-class Population:
+class Mosaics:
     def __init__(self, genome: Genome, shares: Array, generations: float, seed: list[int]) -> None:
         """`shares` is (people, ancestries): what each person expects of each."""
         self.genome, self.size, self._generations, self._seed = genome, len(shares), generations, seed

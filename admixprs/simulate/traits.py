@@ -7,13 +7,21 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.errors import InputError, UsageError
-from admixprs.formats.sumstats import logp_of_z
-from admixprs.options.simulate import SimulateOptions
+from admixprs.numerics.p_values import logp_of_z
 from admixprs.runtime.parallel import ordered_map
 from admixprs.simulate.founders import Founders
-from admixprs.simulate.mosaics import Population
+from admixprs.simulate.mosaics import Mosaics
 
 _COMMON = 0.05
+
+
+@dataclass
+class Architecture:
+    traits: int
+    causal: float  # variants for each trait; below 1, their proportion
+    causal_in: str | None  # the one ancestry in which they are common; by default, all
+    p_shared: float  # the chance that a variant's effects are identical
+    rho: float  # the cross-ancestry correlation of the other effects
 
 
 @dataclass
@@ -26,21 +34,21 @@ class Effects:
     trait_count: int
 
 
-def draw_effects(founders: Founders, names: list[str], options: SimulateOptions, rng: np.random.Generator) -> Effects:
+def draw_effects(founders: Founders, names: list[str], architecture: Architecture, rng: np.random.Generator) -> Effects:
     common = np.abs(founders.frequencies() - 0.5) < 0.5 - _COMMON
-    if options.causal_in and options.causal_in not in names:
+    if architecture.causal_in and architecture.causal_in not in names:
         raise UsageError(f"--causal-in must be one of {', '.join(names)}.")
-    eligible = np.flatnonzero((common == [options.causal_in in (None, name) for name in names]).all(axis=1))
-    count = max(1, round(options.causal if options.causal >= 1 else options.causal * len(common)))
+    eligible = np.flatnonzero((common == [architecture.causal_in in (None, name) for name in names]).all(axis=1))
+    count = max(1, round(architecture.causal if architecture.causal >= 1 else architecture.causal * len(common)))
     if count > len(eligible):
         raise InputError(f"Only {len(eligible):,} variants are common enough to be causal. Lower --causal.")
-    variants = np.concatenate([np.sort(rng.choice(eligible, count, replace=False)) for _ in range(options.traits)])
-    rho = np.where(rng.random((len(variants), 1)) < options.p_shared, 1, options.rho)
+    variants = np.concatenate([np.sort(rng.choice(eligible, count, replace=False)) for _ in range(architecture.traits)])
+    rho = np.where(rng.random((len(variants), 1)) < architecture.p_shared, 1, architecture.rho)
     sizes = np.sqrt(rho) * rng.normal(size=rho.shape) + np.sqrt(1 - rho) * rng.normal(size=(len(rho), len(names)))
-    return Effects(np.repeat(np.arange(options.traits), count), variants, sizes, options.traits)
+    return Effects(np.repeat(np.arange(architecture.traits), count), variants, sizes, architecture.traits)
 
 
-def genetic_values(population: Population, effects: Effects) -> Array:
+def genetic_values(population: Mosaics, effects: Effects) -> Array:
     """(traits, people)."""
     genome = population.genome
     segments = np.searchsorted(genome.edges, effects.variants, "right") - 1
@@ -54,7 +62,7 @@ def genetic_values(population: Population, effects: Effects) -> Array:
     return values[:, ::2] + values[:, 1::2]
 
 
-def marginal_gwas(population: Population, phenotypes: Array) -> list[dict[str, Array]]:
+def marginal_gwas(population: Mosaics, phenotypes: Array) -> list[dict[str, Array]]:
     """Each trait's columns of results. Sums by founder stand in for the genotypes, whose variance is 2f(1 - f)."""
     genome, people = population.genome, population.size
     centred = np.repeat(phenotypes - phenotypes.mean(axis=1, keepdims=True), 2, axis=1)

@@ -11,17 +11,17 @@ import pandas as pd
 import pgenlib
 
 from admixprs.arrays import Array
+from admixprs.core.calls import MISSING_CALL
 from admixprs.formats import bgzf
-from admixprs.formats.genotype_file import MISSING_CALL
-from admixprs.formats.table_writer import write_table
+from admixprs.formats.tables.writer import write_table
 from admixprs.runtime.parallel import ordered_map
-from admixprs.simulate.mosaics import Population
+from admixprs.simulate.mosaics import Mosaics
 
 _STEPS, _UNCERTAIN = 1000, 0.2  # dosages have three decimals; this share of them is not 0 or 1
 _PGEN_ONE, _PGEN_BLOCK, _WIDE_INDEX, _PHASED_DOSAGES_OF_ALL = 1 << 14, 1 << 16, 0x47, b"\xc0"
 
 
-def observed_calls(population: Population, segment: int, missing: float, dosages: bool, seed: int) -> Array:
+def observed_calls(population: Mosaics, segment: int, missing: float, dosages: bool, seed: int) -> Array:
     """(variants, haplotypes) int32, as genotyping leaves them: alleles, or thousandths with `dosages`."""
     calls, rng = population.haplotypes(segment).astype(np.int32), np.random.default_rng([seed, 9, segment])
     if dosages:
@@ -93,7 +93,7 @@ def vcf_records(variants: pd.DataFrame, calls: Array, dosages: bool) -> bytes:
     return bgzf.compress(records.replace(b"\0", b""))
 
 
-def write_msp(path: Path, population: Population, names: list[str], ids: pd.Series) -> Array:
+def write_msp(path: Path, population: Mosaics, names: list[str], ids: pd.Series) -> Array:
     """Returns each person's ancestry fractions, (people, ancestries)."""
     genome, lengths = population.genome, np.zeros((len(names), 2 * population.size))
     pos, cm, chrom = genome.founders.variants.pos.to_numpy(), genome.founders.cm, genome.window_chrom

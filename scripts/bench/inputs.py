@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from admixprs.formats.table_writer import write_table
+from admixprs.formats.tables.writer import write_table
 from scripts.bench.timing import FOLDER, admixprs, plink, timed
 
 _BARE = "--gwas 0 --formats pgen"

@@ -8,7 +8,7 @@ from scripts.bench.timing import FOLDER, OUT, admixprs, report, timed, warm
 
 def scaling() -> None:
     usual, long, wide = map(cohort, ("usual", "long", "wide"))
-    print("\n| Seconds (MiB used, expected) | 8,000 x 150,000 | 8,000 x 1.5 million | 80,000 x 150,000 |")
+    print("\n| Seconds (MiB used) | 8,000 x 150,000 | 8,000 x 1.5 million | 80,000 x 150,000 |")
     for work, flags in {
         "gwas": lambda prefix: trait(prefix),
         "clump": lambda prefix: f"--sumstats {own_gwas(prefix)} --clump-p1 1",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from admixprs.formats.table_writer import write_table
+from admixprs.formats.tables.writer import write_table
 from scripts.bench.inputs import SIZES, apart, cohort, plink_score, weights
 from scripts.bench.timing import FOLDER, OUT, admixprs, plink, report, rscript, warm
 

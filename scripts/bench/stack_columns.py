@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from admixprs.cli.main import main
-from admixprs.methods import slaprs
-from admixprs.methods.path_tuning import TrainingSet
+from admixprs.methods.fits import slaprs
+from admixprs.methods.fits.path_tuning import TrainingSet
 
 
 def save_columns(study: Any, build: Any, usable: Any, *_: Any) -> None:

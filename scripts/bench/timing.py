@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -16,7 +15,7 @@ from pathlib import Path
 THREADS = 2
 FOLDER = Path(os.environ.get("ADMIXPRS_BENCH_DIR", "bench_output")).absolute()
 OUT = FOLDER / "out"
-HEADER = "| Work | admixprs | MiB used, expected | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|---|"
+HEADER = "| Work | admixprs | MiB used | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|---|"
 
 
 @dataclass
@@ -27,9 +26,8 @@ class Timing:
     output: str = ""
 
     def memory_cells(self) -> str:
-        """In MiB: the peak, and what the command expected before it began."""
-        expected = re.search(r"Expected to need up to (\d+) MiB", self.output)
-        return f"{1024 * self.gigabytes:,.0f}" + (f", {int(expected[1]):,}" if expected else "")
+        """The peak, in MiB."""
+        return f"{1024 * self.gigabytes:,.0f}"
 
 
 def timed(command: str, patience: float = 7200) -> Timing:

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from admixprs.cohort.assembly import open_genotypes
-from admixprs.formats.sumstats import logp_of_z
-from admixprs.formats.table_writer import write_table
+from admixprs.formats.tables.writer import write_table
+from admixprs.inputs.genotypes import open_genotypes
+from admixprs.inputs.simulation import load_founders
+from admixprs.numerics.p_values import logp_of_z
 from admixprs.options.shared import GenotypeOptions
 from admixprs.options.simulate import SimulateOptions
-from admixprs.simulate.founders import Founders, reference_founders
-from admixprs.simulate.mosaics import Genome, Population
+from admixprs.simulate.founders import Founders
+from admixprs.simulate.mosaics import Genome, Mosaics
 from admixprs.simulate.traits import Effects, genetic_values, marginal_gwas
 from admixprs.simulate.writers import pgen_writer
 from scripts.experiments.common import OUT, coalescent_founders, hapmap_founders, read, run, simulated_cohort
@@ -94,7 +95,8 @@ def _with_gwas(case: Case, name: str, edit: Callable[[str, pd.DataFrame], pd.Dat
 
 
 def _founders(case: Case, *labels: str) -> Founders:
-    return reference_founders(SimulateOptions(**case.founders), [label.split("+") for label in labels])
+    ancestries = [f"P{place}:{label}=1" for place, label in enumerate(labels)]
+    return load_founders(SimulateOptions(**case.founders, ancestries=ancestries))[0]
 
 
 def _redone_gwas(case: Case, name: str, labels: dict[str, str], causal: pd.DataFrame) -> Case:
@@ -103,7 +105,7 @@ def _redone_gwas(case: Case, name: str, labels: dict[str, str], causal: pd.DataF
 
     def edit(population: str, table: pd.DataFrame) -> pd.DataFrame:
         seed = [SEED, 10, int(case.trait[1:]), _SIZES[population]]
-        people = Population(Genome(_founders(case, labels[population])), np.ones((_SIZES[population], 1)), 0, seed)
+        people = Mosaics(Genome(_founders(case, labels[population])), np.ones((_SIZES[population], 1)), 0, seed)
         rows, sizes = pd.Index(table.ID).get_indexer(causal.ID), np.array(causal[[f"effect_weight_{population}"]])
         values = genetic_values(people, Effects(np.zeros(len(rows), int), rows, sizes, 1))
         return table.assign(**marginal_gwas(people, values + np.sqrt(1 - _H2) * rng.normal(size=values.shape))[0])

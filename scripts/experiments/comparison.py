@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from admixprs.cohort.phenotypes import residuals
-from admixprs.commands.population_inputs import load_inputs
-from admixprs.formats.model import write_model
-from admixprs.formats.table_writer import write_table
-from admixprs.methods.evidence import clumped_weights, gather_evidence
-from admixprs.methods.score_tuning import GlobalScores, PartialScores, tune_scores
-from admixprs.methods.slaprs import Stack, fit_slaprs
+from admixprs.formats.stored.model import write_model
+from admixprs.formats.tables.writer import write_table
+from admixprs.inputs.populations import load_inputs
+from admixprs.inputs.variants import clump_rule
+from admixprs.methods.fits.candidate_weights import candidate_weights_of, clumped_weights, ld_source
+from admixprs.methods.fits.score_tuning import GlobalScores, PartialScores, tune_scores
+from admixprs.methods.fits.slaprs import SlaprsSettings, Stack, fit_slaprs
+from admixprs.numerics.projection import residuals
 from admixprs.options.gps_tune import GpsTuneOptions
 from admixprs.options.slaprs_stack import SlaprsStackOptions
 from admixprs.runtime.resources import allowed_threads
@@ -52,13 +53,12 @@ def _papers(case: Case) -> pd.DataFrame:
         allow_overlap=True,
     )
     inputs, stacking = load_inputs(options, 5, needs_phase=False), SlaprsStackOptions()
+    ld, rule = ld_source(inputs.study, None), clump_rule(options)
 
     def evidence(thresholds: list[float]) -> list:
         labels = list(map(str, thresholds))
         return [
-            gather_evidence(
-                inputs.study, one, labels, lambda gwas: clumped_weights(inputs.ld, gwas, thresholds, options)
-            )
+            candidate_weights_of(inputs.study, one, labels, lambda gwas: clumped_weights(ld, gwas, thresholds, rule))
             for one in inputs.populations
         ]
 
@@ -69,7 +69,9 @@ def _papers(case: Case) -> pd.DataFrame:
         "C+T": max((tune_scores(study, [one], plain) for one in clumped), key=lambda fit: fit.facts["cv_r2"]),
         "mix": tune_scores(study, clumped, plain),
         "partial": tune_scores(study, clumped, PartialScores(study)),
-        "slaPRS": fit_slaprs(stack, thresholds, stacking.alpha, [], stacking.max_iterations),
+        "slaPRS": fit_slaprs(
+            stack, SlaprsSettings(thresholds, rule, 5_000_000, True, stacking.alpha, [], stacking.max_iterations)
+        ),
     }
     for name, fit in fits.items():
         write_model(OUT / f"{name}.model", fit.model)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from admixprs.cohort.phenotypes import residuals
+from admixprs.numerics.projection import residuals
 from scripts.bench.timing import plink, rscript, timed
 from scripts.experiments.common import OUT, hapmap_cohort, r2_in_new_people, read, run, training
 

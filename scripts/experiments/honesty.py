@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from admixprs.cohort.assembly import open_genotypes
-from admixprs.cohort.study import load_study
-from admixprs.methods.linear_association import LinearTests
-from admixprs.methods.overlap import measure_overlaps
+from admixprs.inputs.genotypes import open_genotypes
+from admixprs.inputs.study import load_study
+from admixprs.methods.association.linear import LinearTests
+from admixprs.methods.validation.sample_overlap import measure_overlaps
 from admixprs.options.gaudi_fit import GaudiFitOptions
 from scripts.experiments.common import OUT, hapmap_cohort, r2_in_new_people, read, run, training
 

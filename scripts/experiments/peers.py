@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from admixprs.cohort.assembly import open_genotypes
-from admixprs.commands.inputs import with_ancestry
-from admixprs.formats.genetic_map import read_genetic_map
-from admixprs.methods.ancestry_dosages import split_dosages
+from admixprs.formats.ancestry.genetic_map import read_genetic_map
+from admixprs.inputs.ancestry import with_ancestry
+from admixprs.inputs.genotypes import open_genotypes
+from admixprs.methods.ancestry.dosages import split_dosages
 from admixprs.options.shared import GenotypeOptions, LancOptions
 from scripts.bench.timing import rscript
 from scripts.experiments.cases import Case

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from admixprs.runtime.resources import allowed_memory
 from tests.helpers import ROOT, lines_of, write
 
 EXAMPLE = ROOT / "example_data/cohort"
@@ -94,12 +95,26 @@ def test_many_tasks_on_a_cold_cache_with_a_read_only_install_and_home():
     subprocess.run(["chmod", "-R", "u+w", "install", "home"], check=True)
 
 
-def test_a_job_that_cannot_fit_is_told_what_it_needs_and_fits_in_that():
-    code, message = finish(start(SCAN, env={"SLURM_MEM_PER_NODE": "100"}))
-    assert (code, "Genotypes" in message) == (1, False)
-    needed = int(re.search(r"needs about (\d+) MiB, but 100 MiB", message)[1])
-    assert finish(start(f"{SCAN} --memory {needed}"))[0] == 0
-    assert int(re.search(r"at most (\d+) MiB", Path("o.gwas.log").read_text())[1]) < needed
+def test_a_job_is_stopped_only_by_memory_that_it_really_needs():
+    code, message = finish(start(SCAN, env={"SLURM_MEM_PER_NODE": "50"}))
+    assert (code, "Genotypes" in message, "outgrew its 50 MiB" in message) == (1, False, True)
+    assert finish(start(SCAN))[0] == 0
+    peak = int(re.search(r"at most (\d+) MiB", Path("o.gwas.log").read_text())[1])
+    assert finish(start(f"{SCAN} --memory {peak + 30}"))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("slurm", "mib"),
+    [
+        ({"MEM_PER_CPU": "1000", "CPUS_ON_NODE": "4"}, 4000),
+        ({"MEM_PER_CPU": "1000", "CPUS_ON_NODE": "4", "CPUS_PER_TASK": "4"}, 4000),
+        ({"MEM_PER_NODE": "3000", "CPUS_ON_NODE": "4"}, 3000),
+    ],
+)
+def test_slurm_memory_is_that_of_the_whole_allocation(monkeypatch, slurm, mib):
+    for name, value in slurm.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert allowed_memory(None) == mib << 20
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("gps-s", "gps-score"), ("gwas --pfile a --pheno-n", "--pheno-name")])

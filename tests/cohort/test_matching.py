@@ -3,10 +3,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from admixprs.cohort.matching import Status, match_variants
-from admixprs.formats.genotype_file import variant_table
-from admixprs.formats.variant_columns import identify_variants
-from admixprs.options.shared import MatchOptions
+from admixprs.cohort.matching import MatchRules, Status, match_variants
+from admixprs.formats.genotypes.protocol import variant_table
+from admixprs.formats.sumstats.variant_columns import identify_variants
 from tests.helpers import write
 
 PLAIN = ["1 rs1 A G", "2 rs2 C T", "3 rs3 A C"]
@@ -22,7 +21,7 @@ def counted(table, target, **options):
     """The allele of the genotypes that each row counts, as REF>ALT:allele, or why it counts none."""
     variants = variant_table(Path(), frame(target, ["ref", "alt"]))
     rows = identify_variants(dict(frame(table, ["effect", "other", "ref"]).items()))
-    match = match_variants(rows, variants, MatchOptions(**options))
+    match = match_variants(rows, variants, MatchRules(**options))
     return [
         Status(status)
         if row < 0

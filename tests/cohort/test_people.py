@@ -4,8 +4,9 @@ import pytest
 
 from admixprs.cohort.folds import assign_folds, families
 from admixprs.cohort.people import mark_shared_iids, rows_of
-from admixprs.cohort.phenotypes import covariate_basis, load_covariates, load_trait
+from admixprs.cohort.phenotypes import covariate_basis
 from admixprs.errors import InputError
+from admixprs.inputs.phenotypes import load_covariates, load_trait
 from admixprs.options.shared import PhenotypeOptions
 from tests.helpers import write
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from admixprs.methods import clumping
+from admixprs.methods.ld import clumping
 from tests.helpers import lines_of, peer, plain_dosages, read, run, write, write_vcf
 
 

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from admixprs.errors import InputError
-from admixprs.methods.p_values import logp_of_chi2, logp_of_f, logp_of_t
+from admixprs.numerics.p_values import logp_of_chi2, logp_of_f, logp_of_t
 from tests.helpers import (
     genotypes_in_form,
     lines_of,

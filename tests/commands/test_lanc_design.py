@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from admixprs.errors import InputError
-from admixprs.formats.design import DesignFile
+from admixprs.formats.stored.design import DesignFile
 from tests.helpers import edit_vcf, lines_of, peer, plain_haplotypes, plain_msp_ancestry, run, sidecar, write
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from admixprs.errors import InputError
-from admixprs.formats.genetic_map import read_genetic_map
+from admixprs.formats.ancestry.genetic_map import read_genetic_map
 from tests.helpers import peer, plain_dosages, plain_haplotypes, plain_msp_ancestry, read, run, scores, write
 
 SMALL = "simulate --people 1500 --variants 600 --chromosomes 2 --genome-mb 20 --causal 20 --panel 0"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from admixprs.errors import InputError
-from admixprs.methods import slaprs
+from admixprs.methods.fits import slaprs
 from tests.helpers import peer, r2_in_new_people, read, run, scores, sidecar
 
 

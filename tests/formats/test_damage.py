@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from admixprs.cohort.assembly import open_genotypes
 from admixprs.errors import InputError
 from admixprs.formats import bgzf
-from admixprs.formats.adjustment import read_adjustment
-from admixprs.formats.design import DesignFile
+from admixprs.formats.stored.adjustment import read_adjustment
+from admixprs.formats.stored.design import DesignFile
 from admixprs.formats.weights import read_weights
+from admixprs.inputs.genotypes import open_genotypes
 from admixprs.options.shared import GenotypeOptions
 from tests.helpers import ROOT, lines_of, peer, run, sidecar, write, write_vcf
 

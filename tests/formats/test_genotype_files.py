@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from admixprs.cohort.assembly import open_genotypes
 from admixprs.errors import InputError
-from admixprs.formats import bcf, bgzf, record_file, vcf
-from admixprs.formats.packed_haplotypes import _unpack, pack, record_sizes
+from admixprs.formats import bgzf
+from admixprs.formats.genotypes import bcf, record_file, vcf
+from admixprs.formats.genotypes.packed_haplotypes import _unpack, pack, record_sizes
+from admixprs.inputs.genotypes import open_genotypes
 from admixprs.options.shared import GenotypeOptions
 from tests.helpers import edit_vcf, lines_of, peer, plain_haplotypes, vcf_lines, write, write_vcf
 
@@ -169,7 +170,7 @@ def test_a_damaged_vcf_gives_dosages_in_range_or_a_message(start, length, junk):
 )
 def test_packed_haplotypes_come_back(calls):
     rows = np.array([calls, [(1, 0)] * len(calls), calls], np.float32).reshape(3, -1)
-    packed, kinds = pack(rows, np.arange(3))
+    packed, kinds = pack(rows)
     starts = np.cumsum([0, *record_sizes(kinds, rows.shape[1])])
     found = _unpack(packed, starts[:3], kinds, np.array([False, False, True]), rows.shape[1])
     np.testing.assert_array_equal(found, [rows[0], rows[1], np.where(rows[2] < 0, -9, 1 - rows[2])])

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admixprs.core.tracts import UNKNOWN
 from admixprs.errors import InputError
-from admixprs.formats.local_ancestry import read_ancestry_calls
-from admixprs.formats.tracts import UNKNOWN
+from admixprs.formats.ancestry.local_ancestry import read_ancestry_calls
 from tests.helpers import write
 
 CODES, HEADER = "#Subpopulation order/codes: AFR=0\tEUR=1", "#chm\tspos\tepos\tsgpos\tegpos\tn snps\ta.b.0\ta.b.1"

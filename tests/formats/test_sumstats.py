@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from admixprs.errors import InputError
-from admixprs.formats.sumstats import read_sumstats
+from admixprs.formats.sumstats.reader import read_sumstats
 from tests.helpers import write
 
 # In each, allele G of 1:100 A/G has effect 0.2 and p 0.01.

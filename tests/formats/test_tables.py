@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from admixprs.errors import InputError
-from admixprs.formats.numbers import parse_log10, parse_numbers
-from admixprs.formats.person_tables import open_person_table, read_id_list
-from admixprs.formats.table_writer import number_text, write_table
-from admixprs.formats.variant_lists import read_intervals
+from admixprs.formats.tables.numbers import parse_log10, parse_numbers
+from admixprs.formats.tables.people import open_person_table, read_id_list
+from admixprs.formats.tables.variant_lists import read_intervals
+from admixprs.formats.tables.writer import number_text, write_table
 from tests.helpers import write
 
 CLEAN = "IID\tage\tbmi\n007\t41\t22.5\nNA\t52\tNA\na.b_c\t63\t-0.125\n"

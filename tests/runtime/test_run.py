@@ -5,7 +5,7 @@ import pytest
 from admixprs.errors import InputError
 from admixprs.formats.streams import input_path
 from admixprs.options.shared import RunOptions
-from admixprs.runtime.run import running
+from admixprs.outputs.run import running
 from tests.helpers import write
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from admixprs.cohort.designs import open_designs
+from admixprs.inputs.cohort import open_designs
 from admixprs.options.shared import CohortOptions
 from tests.helpers import plain_haplotypes, plain_msp_ancestry, read, run
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import orthonormal
+from admixprs.methods.association.logistic import CERTAIN, fit_without_certain
 from admixprs.methods.evaluation.continuous import quantile_bins
 from admixprs.methods.evaluation.estimates import (
     DIFFERENCE,
@@ -20,10 +20,10 @@ from admixprs.methods.evaluation.estimates import (
     predictive_values,
     proportion,
 )
-from admixprs.methods.logistic_association import CERTAIN, fit_without_certain
-from admixprs.methods.p_values import logp_of_chi2
-from admixprs.methods.roc import placements
-from admixprs.solvers.logistic import LogisticFit, fit_logistic
+from admixprs.methods.evaluation.roc import placements
+from admixprs.numerics.logistic import LogisticFit, fit_logistic
+from admixprs.numerics.p_values import logp_of_chi2
+from admixprs.numerics.projection import orthonormal
 
 _MIDDLE, _SEPARATED = 2, "the score or the covariates separate cases from controls"
 Placements = tuple[Array, Array]

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import residuals
 from admixprs.methods.evaluation.estimates import (
     AGAINST_TRAIT,
     DIFFERENCE,
@@ -16,7 +15,8 @@ from admixprs.methods.evaluation.estimates import (
     Estimate,
     normal_estimate,
 )
-from admixprs.methods.p_values import logp_of_t
+from admixprs.numerics.p_values import logp_of_t
+from admixprs.numerics.projection import residuals
 
 _BLOCKS = 4000
 

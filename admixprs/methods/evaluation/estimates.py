@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from admixprs.formats.sumstats import logp_of_z
+from admixprs.numerics.p_values import logp_of_z
 
 Z95 = float(special.ndtri(0.975))
 MIN_PEOPLE, MIN_EVENTS = 20, 5

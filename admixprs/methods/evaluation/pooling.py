@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 
-from admixprs.formats.sumstats import z_of_logp
 from admixprs.methods.evaluation.estimates import (
     AGAINST_TRAIT,
     LOG,
@@ -18,7 +17,7 @@ from admixprs.methods.evaluation.estimates import (
     scale_of,
 )
 from admixprs.methods.evaluation.table import COLUMNS, Settings, as_rows
-from admixprs.methods.p_values import logp_of_chi2
+from admixprs.numerics.p_values import logp_of_chi2, z_of_logp
 
 _NOT_POOLED = ("ANOVA_F", "HOSMER_LEMESHOW")
 _DISAGREEMENT = 1.5  # between the standard errors that an odds ratio's interval and its p imply

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.phenotypes import Trait, orthonormal
+from admixprs.cohort.phenotypes import Trait
 from admixprs.methods.evaluation.binary import BinaryGroup, BinaryResults, auc_difference
 from admixprs.methods.evaluation.continuous import Gains, continuous_estimates, quantile_bins
 from admixprs.methods.evaluation.estimates import MIN_EVENTS, MIN_PEOPLE, Z95, Estimate, normal_estimate, proportion
-from admixprs.methods.p_values import logp_of_f
+from admixprs.numerics.p_values import logp_of_f
+from admixprs.numerics.projection import orthonormal
 from admixprs.runtime.parallel import ordered_map
 
 EVERYONE, VERSUS = "ALL", " minus "

@@ -1,0 +1,67 @@
+"""A polygenic score: variants, their weights, and any terms in local ancestry."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.core.chromosomes import OTHER
+
+
+@dataclass
+class WindowTerms:
+    """slaPRS's terms in A[k, a], a person's fraction of ancestry a in window k."""
+
+    bounds: Array  # (windows, 3): chromosome, first and last position
+    weights: Array  # (windows, ancestries): on A itself
+    window_of: Array  # (variants,)
+    slopes: Array  # (variants, ancestries): on dosage times A
+
+
+@dataclass
+class AncestryTerms:
+    names: list[str]
+    fractions: Array  # (ancestries,) in the training people
+    frequencies: Array  # (variants, ancestries) of the effect allele; NaN where unknown
+    weights: Array | None = None  # (variants, ancestries): per copy on a haplotype of that ancestry
+    windows: WindowTerms | None = None
+
+
+@dataclass
+class Model:
+    """One or more scores over a table of variants (the columns of `identify_variants`)."""
+
+    names: list[str]
+    variants: pd.DataFrame
+    weights: Array  # (variants, scores): per copy of the effect allele; with ancestry weights, their average
+    frequencies: Array  # (variants,) of the effect allele; NaN where unknown
+    ancestry: AncestryTerms | None = None
+    genotype_terms: Array | None = None  # (variants, 2): added for everyone, and for one copy exactly
+    unscorable: dict[str, Array] = field(default_factory=dict)  # reason to mask of variants
+    facts: dict[str, str] = field(default_factory=dict)
+
+    def take(self, rows: Array, variants: pd.DataFrame) -> "Model":
+        """These rows, which `variants` now describes."""
+        terms = self.ancestry
+        if terms:
+            own = terms.windows
+            windows = own and WindowTerms(own.bounds, own.weights, own.window_of[rows], own.slopes[rows])
+            weights = None if terms.weights is None else terms.weights[rows]
+            terms = AncestryTerms(terms.names, terms.fractions, terms.frequencies[rows], weights, windows)
+        extras = None if self.genotype_terms is None else self.genotype_terms[rows]
+        return Model(self.names, variants, self.weights[rows], self.frequencies[rows], terms, extras)
+
+    @property
+    def placeless(self) -> Array:
+        """The variants known by their ID alone."""
+        return np.array((self.variants.chrom == OTHER) & (self.variants.pos == 0))
+
+    def weight_sizes(self, rows: slice) -> Array:
+        """(variants, scores): how much each variant weighs, whatever its sign or form."""
+        sizes = np.abs(self.weights[rows])
+        if self.ancestry and self.ancestry.weights is not None:
+            return np.abs(self.ancestry.weights[rows]) @ self.ancestry.fractions[:, None]
+        if self.ancestry and self.ancestry.windows:
+            return sizes + np.abs(self.ancestry.windows.slopes[rows]) @ self.ancestry.fractions[:, None]
+        return sizes if self.genotype_terms is None else sizes + np.abs(self.genotype_terms[rows, 1:])

@@ -1,0 +1,1 @@
+"""Local ancestry calls and genetic maps."""

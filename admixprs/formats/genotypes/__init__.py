@@ -1,0 +1,1 @@
+"""Genotype files, which all open through `registry`."""

@@ -1,0 +1,1 @@
+"""The files that admixprs writes in order to read them again."""

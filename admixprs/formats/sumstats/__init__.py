@@ -1,0 +1,1 @@
+"""GWAS results and published scoring files."""

@@ -1,0 +1,1 @@
+"""Text tables, read and written."""

@@ -1,0 +1,51 @@
+"""The .metrics.tsv file, whose p-values are held as log10 p."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from admixprs.errors import InputError
+from admixprs.formats.tables.numbers import parse_log10
+from admixprs.formats.tables.reader import open_table
+from admixprs.formats.tables.writer import write_table
+
+_LABELS = ("SCORE", "GROUP")
+# A spreadsheet would run a name that starts like a formula, so such a name is written after an apostrophe.
+_FORMULA = r"[=+@-]"
+
+
+def write_metrics(path: Path, table: pd.DataFrame) -> None:
+    labels = {name: table[name].mask(table[name].str.match(_FORMULA), "'" + table[name]) for name in _LABELS}
+    write_table(path, table.assign(**labels), digits=9, log10_columns=["P", "P_HET"])
+
+
+def read_metrics(path: str) -> pd.DataFrame:
+    """Only METRIC and ESTIMATE are required, so that figures copied from a paper can be pooled."""
+    table = open_table(path, lambda names: {"metric", "estimate"} <= set(names), "a header with METRIC and ESTIMATE")
+    text = {name: column for name in ("COHORT", *_LABELS, "METRIC", "P", "NOTE") if (column := table.find(name))}
+    numbers = {name: column for name in ("ESTIMATE", "CI_LOW", "CI_HIGH", "N", "SE") if (column := table.find(name))}
+    rows = table.read(list(text.values()), list(numbers.values())).set_axis([*text, *numbers], axis=1)
+    defaults = {
+        "COHORT": Path(path).name.removesuffix(".metrics.tsv"),
+        "SCORE": "score",
+        "GROUP": "ALL",
+        "NOTE": ".",
+        "P": "",
+    }
+    rows = rows.assign(
+        **{
+            name: value
+            for name, value in (defaults | dict.fromkeys(["CI_LOW", "CI_HIGH", "N", "SE"], np.nan)).items()
+            if name not in rows
+        }
+    )
+    logs, unreadable = parse_log10(rows.P, f"{path}, column P")
+    if unreadable.any():
+        raise InputError(f"{path}: '{rows.P[unreadable].iloc[0]}' is not a p-value. Correct it, or write NA.")
+    if (twice := rows.duplicated(["COHORT", *_LABELS, "METRIC"])).any():
+        raise InputError(
+            f"{path} gives {rows.METRIC[twice].iloc[0]} twice. Put several cohorts' names in a COHORT column."
+        )
+    labels = {name: rows[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for name in _LABELS}
+    return rows.assign(P=logs, METRIC=rows.METRIC.str.upper(), **labels)[rows.METRIC != ""]

@@ -1,0 +1,255 @@
+"""The one reader of text tables. It finds the header and the separator, then reads the columns asked for."""
+
+import csv
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from admixprs.arrays import Array
+from admixprs.errors import InputError
+from admixprs.formats.streams import TextFile
+from admixprs.formats.tables.numbers import MISSING, parse_numbers
+
+SEPARATORS = ("\t", ";", ",", " ", "|")
+MAX_TITLE_LINES = 50
+MAX_LINE_LENGTH = 1 << 24
+_TIDY_ROWS, _SAMPLED_ROWS = 1 << 16, 100
+_NUMERIC = re.compile(r"[+\N{MINUS SIGN}-]?[\d.,]+([eE][+-]?\d+)?")
+
+
+def plain_name(name: str) -> str:
+    """A column's name without case, '#' or punctuation, so that 'P-value' is 'p.value'."""
+    return re.sub(r"[\s#_.-]", "", name).lower()
+
+
+def split_fields(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if separator == " " else [field.strip() for field in line.split(separator)]
+    line = line.strip().replace("\t", " ") if separator == " " else line
+    return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _without_trailing_blanks(fields: list[str], keep: int = 0) -> list[str]:
+    while len(fields) > keep and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip('\t;, "\n\x1a')
+
+
+def _splittings(line: str) -> Iterator[tuple[str, list[str]]]:
+    """The line cut at each separator that it holds, then whole."""
+    for separator in SEPARATORS:
+        if separator in line.strip("\n " if separator == " " else "\n"):
+            yield separator, _without_trailing_blanks(split_fields(line, separator))
+    yield "\t", split_fields(line, "\t")[:1]
+
+
+def _types(text: Sequence[str], numbers: Sequence[str]) -> dict[str, pa.DataType]:
+    return dict.fromkeys(text, pa.large_string()) | dict.fromkeys(numbers, pa.float64())
+
+
+@dataclass
+class Table:
+    file: TextFile
+    columns: list[str]
+    separator: str
+    preamble: list[str]  # the lines above the header
+    has_header: bool
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    def find(self, *names: str) -> str | None:
+        """The first of these columns that the table has: by its exact name, else whatever its case."""
+        for name in names:
+            alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
+            if alike:
+                return name if name in alike else alike[0]
+        return None
+
+    def require(self, name: str) -> str:
+        if column := self.find(name):
+            return column
+        raise InputError(f"{self.path} has no column '{name}'. It has: {', '.join(self.columns[:30])}.")
+
+    def read(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
+        """Text columns as written, '' where empty; number columns with NaN where missing."""
+        return self._read(_types(text, numbers)).to_pandas(split_blocks=True, self_destruct=True)
+
+    def read_with_matrix(
+        self, text: Sequence[str], numbers: Sequence[str], matrix_columns: Sequence[str], precision: type
+    ) -> tuple[pd.DataFrame, Array]:
+        """As `read`, and more columns as (rows, columns). Each piece is freed once it is copied."""
+        types = _types(text, numbers)
+        table = self._read(types | dict.fromkeys(matrix_columns, pa.from_numpy_dtype(precision)))
+        rows, pieces = table.select(list(types)).to_pandas(), table.select(matrix_columns).to_batches()[::-1]
+        del table
+        matrix: Array = np.empty((len(rows), len(matrix_columns)), precision)
+        start = 0
+        while pieces:
+            piece = pieces.pop().to_tensor(null_to_nan=True).to_numpy()
+            matrix[start : start + len(piece)], start = piece, start + len(piece)
+            pa.default_memory_pool().release_unused()
+        return rows, matrix
+
+    def _read(self, types: dict[str, pa.DataType]) -> pa.Table:
+        for name in types:
+            if self.columns.count(name) > 1:
+                raise InputError(f"{self.path} has two columns named '{name}'. Rename or remove one.")
+        try:
+            return self._read_regular(types)
+        except pa.ArrowInvalid:
+            return self._read_irregular(types)
+
+    def number_columns(self) -> list[str]:
+        """Those whose first rows hold a number, or nothing at all."""
+        top = [fields for _, fields in itertools.islice(self._rows(), _SAMPLED_ROWS)]
+        given = (
+            [value for value in values if value not in MISSING] for values in itertools.zip_longest(*top, fillvalue="")
+        )
+        return [
+            name
+            for name, values in zip(self.columns, given, strict=False)
+            if not values or any(map(_NUMERIC.fullmatch, values))
+        ]
+
+    def _read_regular(self, types: dict[str, pa.DataType]) -> pa.Table:
+        names = [name if name in types else f"unread {place}" for place, name in enumerate(self.columns)]
+        with self.file.stream() as stream:
+            table = pyarrow.csv.read_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=len(self.preamble) + self.has_header, block_size=1 << 22
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=MISSING),
+            )
+        for place, (name, kind) in enumerate(types.items()):
+            if kind == pa.large_string():
+                table = table.set_column(place, name, pc.utf8_trim_whitespace(table[name]))
+        first = table.column(0)
+        if first.type == pa.large_string():
+            # Empty rows, comments and the headers of concatenated files parse, but are not data.
+            odd = pc.or_(pc.is_in(first, pa.array(["", table.column_names[0]])), pc.starts_with(first, "#"))
+            if pc.any(odd).as_py():
+                raise pa.ArrowInvalid
+        return table
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Line numbers and fields of the data rows, whatever their width."""
+        with self.file.lines() as lines:
+            for number, line in itertools.islice(enumerate(lines, 1), len(self.preamble) + self.has_header, None):
+                if not _is_blank(line):
+                    fields = _without_trailing_blanks(split_fields(line, self.separator), len(self.columns))
+                    if len(fields) < len(self.columns) and len(line.split()) == len(self.columns):
+                        fields = line.split()
+                    is_comment = line.startswith("#") and len(fields) != len(self.columns)
+                    if not is_comment and not (self.has_header and fields == self.columns):
+                        yield number, fields
+
+    def loose_rows(self) -> Iterator[list[str]]:
+        """The rows of a list without a header, each cut at its own separator."""
+        with self.file.lines() as lines:
+            for line in lines:
+                if _may_start_table(line) and not line.startswith("#"):
+                    yield next(_splittings(line))[1]
+
+    def _read_irregular(self, types: dict[str, pa.DataType]) -> pa.Table:
+        """Row by row: padded, ragged or oddly spelled tables, and the line number of what is wrong."""
+        places = [self.columns.index(name) for name in types]
+        line_numbers: list[int] = []
+        chunks: list[list[pa.Array]] = [[] for _ in types]
+        rows = self._rows()
+        while batch := list(itertools.islice(rows, _TIDY_ROWS)):
+            for number, fields in batch:
+                if len(fields) != len(self.columns):
+                    raise InputError(
+                        f"{self.path}, line {number}: {len(fields)} fields where {len(self.columns)} are "
+                        "expected. The file is cut short, or a field is absent (write NA) or holds the separator."
+                    )
+                line_numbers.append(number)
+            for chunk, place in zip(chunks, places, strict=True):
+                chunk.append(pa.array([fields[place] for _, fields in batch], pa.large_string()))
+        columns = {}
+        for (name, kind), chunk in zip(types.items(), chunks, strict=True):
+            columns[name] = column = pa.chunked_array(chunk, pa.large_string())
+            if kind != pa.large_string():
+                values, unreadable = parse_numbers(column.to_pandas(), f"{self.path}, column {name}")
+                if unreadable.any():
+                    row = int(unreadable.argmax())
+                    raise InputError(
+                        f"{self.path}, line {line_numbers[row]}: '{column[row]}' in column {name} is not a "
+                        "number. Correct it, or write NA."
+                    )
+                columns[name] = pa.array(values).cast(kind, safe=False)
+        return pa.table(columns)
+
+
+def open_table(
+    path: str | Path,
+    is_header: Callable[[list[str]], object],
+    expected: str,
+    is_row: Callable[[list[str]], object] | None = None,
+) -> Table:
+    """The table under the first line whose plain names pass `is_header`.
+
+    Where there is none and `is_row` is given, the table starts at the first line that passes it, and its
+    columns are named 1, 2, ... `expected` describes the header to a user whose file has none.
+    """
+    file = TextFile(path)
+    top = _top_lines(file)
+    candidates = [(place, line) for place, line in enumerate(top) if _may_start_table(line)]
+    if not candidates:
+        raise InputError(f"{path} is empty.")
+    headers = []
+    for (place, line), (_, below) in zip(candidates, [*candidates[1:], (0, "")], strict=True):
+        for separator, fields in _splittings(line):
+            if is_header([plain_name(field) for field in fields]):
+                headers.append(Table(file, fields, separator, top[:place], has_header=True))
+                # A title or comment may hold the words of a header, but is not as wide as the line under it.
+                if (
+                    len(_without_trailing_blanks(split_fields(below, separator), len(fields))) == len(fields)
+                    and below[:1] != "#"
+                ):
+                    return headers[-1]
+    if headers:
+        return headers[0]
+    for place, line in candidates:
+        for separator, fields in _splittings(line):
+            if is_row and not line.startswith("#") and is_row(fields):
+                names = [str(number + 1) for number in range(len(fields))]
+                return Table(file, names, separator, top[:place], has_header=False)
+    raise InputError(f"{path} lacks {expected}. It starts: {candidates[0][1].strip()[:100]!r}")
+
+
+def read_own_table(path: Path, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
+    """A table that admixprs wrote: by default every column, as text."""
+    table = open_table(path, lambda names: len(names) > 1, "a header")
+    return table.read(text or table.columns, numbers)
+
+
+def _may_start_table(line: str) -> bool:
+    return not _is_blank(line) and not re.match(r"##|#[\w ]+=", line)
+
+
+def _top_lines(file: TextFile) -> list[str]:
+    top, titles = [], 0
+    with file.lines() as lines:
+        while titles < MAX_TITLE_LINES and (line := lines.readline(MAX_LINE_LENGTH)):
+            if len(line) == MAX_LINE_LENGTH or "\0" in line:
+                raise InputError(f"{file.path} is not a text table. Save it as plain UTF-8 text.")
+            top.append(line)
+            titles += not line.startswith("#")
+    return top

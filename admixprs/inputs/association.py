@@ -1,0 +1,38 @@
+"""The people, phenotypes and covariates of a GWAS, from its options."""
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.folds import unrelated_people
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.phenotypes import Trait, complete_people, covariate_basis, require_variation
+from admixprs.inputs.phenotypes import load_covariates, load_traits
+from admixprs.inputs.study import psam_path
+from admixprs.methods.association.phenotypes import inverse_normal
+from admixprs.options.gwas import GwasOptions
+
+
+def load_phenotypes(options: GwasOptions, genotypes: Genotypes) -> tuple[Array, list[Trait], pd.DataFrame]:
+    """The rows of the people to test, with their traits and covariates."""
+    traits = load_traits(options, genotypes.people, psam_path(genotypes))
+    covariates = load_covariates(options, genotypes.people)
+    worth = np.zeros(len(genotypes.people))  # of two relatives, the one with more phenotypes stays, or the case
+    for trait in traits:
+        own = complete_people(trait, covariates)
+        worth[own] += 1 + 0.5 * trait.binary * trait.values[own]
+    people = np.flatnonzero(worth)
+    if options.king:
+        cohort = genotypes.people.iloc[people].reset_index(drop=True)
+        people = people[unrelated_people(cohort, options.king, options.king_cutoff, worth[people])]
+    traits, covariates = [trait.take(people) for trait in traits], covariates.iloc[people]
+    bases: dict[bytes, Array] = {}
+    for trait in traits:
+        own = ~np.isnan(trait.values)
+        if own.tobytes() not in bases:
+            bases = {own.tobytes(): covariate_basis(covariates[own])}
+        require_variation(trait.take(own), bases[own.tobytes()])
+    if options.inverse_normal:
+        basis = covariate_basis(covariates)
+        traits = [trait if trait.binary else inverse_normal(trait, basis) for trait in traits]
+    return people, traits, covariates

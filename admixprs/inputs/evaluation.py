@@ -1,0 +1,158 @@
+"""From evaluate's files to one sample of people."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import ancestry_of_people
+from admixprs.cohort.people import mark_shared_iids, require_rows
+from admixprs.cohort.phenotypes import complete_people, covariate_basis, require_variation
+from admixprs.errors import InputError, UsageError
+from admixprs.formats.paths import expand_paths
+from admixprs.formats.tables.metrics import read_metrics
+from admixprs.formats.tables.people import PersonTable, open_person_table
+from admixprs.formats.tables.scores import read_score_table
+from admixprs.inputs.ancestry import read_calls
+from admixprs.inputs.people import chosen_people
+from admixprs.inputs.phenotypes import load_covariates, load_labels, load_trait
+from admixprs.inputs.training_samples import training_samples_of
+from admixprs.methods.evaluation.table import Sample
+from admixprs.options.evaluate import EvaluateOptions
+from admixprs.runtime.journal import journal
+
+MAX_SCORES = 300  # every pair is compared
+
+
+def _numbers_of(people: pd.DataFrame, table: PersonTable, columns: list[str]) -> pd.DataFrame:
+    ids, values = table.read(numbers=columns)
+    return values.reindex(require_rows(people, ids, table.table.path)).set_axis(people.index)
+
+
+def _load_scores(options: EvaluateOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A name that several files share takes its file's name in front."""
+    tables = [read_score_table(path, options.score_name) for path in options.scores]
+    people = mark_shared_iids(tables[0].people)
+    people = people.iloc[chosen_people(people, options)].reset_index(drop=True)
+    counts = Counter(name for table in tables for name in table.scores)
+    columns: dict[str, pd.Series] = {}
+    stems = [table.path.stem for table in tables]
+    for table, stem in zip(tables, stems, strict=True):
+        scores = table.scores.reindex(require_rows(people, table.people, table.path)).set_axis(people.index)
+        prefix = stem if stems.count(stem) == 1 else table.path
+        columns |= {name if counts[name] == 1 else f"{prefix}:{name}": values for name, values in scores.items()}
+    if len(columns) < len(options.score_name) or not columns:
+        raise InputError(f"Some of --score-name {' '.join(options.score_name)} are in no file of --scores.")
+    if len(columns) > MAX_SCORES:
+        raise InputError(f"There are {len(columns):,} scores, and {MAX_SCORES} is the most. Choose with --score-name.")
+    return people, pd.DataFrame(columns)
+
+
+def _table_with(column: str, paths: list[str | None]) -> PersonTable | None:
+    tables = (open_person_table(path) for path in paths if path and Path(path).is_file())
+    return next((table for table in tables if table.table.find(column)), None)
+
+
+def _user_table(options: EvaluateOptions, column: str) -> PersonTable:
+    table = open_person_table(options.group_file) if options.group_file else None
+    if not (table and table.table.find(column)):
+        table = _table_with(column, [options.pheno, *options.covar, *options.scores])
+    if not table:
+        raise InputError(f"No file of --group-file, --pheno, --covar or --scores has the column '{column}'.")
+    return table
+
+
+def _ancestry(options: EvaluateOptions, people: pd.DataFrame) -> pd.Series | None:
+    if options.lanc:
+        called, ancestry = ancestry_of_people(read_calls(options.lanc, options.lanc_names), people, np.empty(0, int))
+        fractions = pd.DataFrame(ancestry.global_fractions(), np.flatnonzero(called), ancestry.names).reindex(
+            people.index
+        )
+    elif options.ancestry_q:
+        tables = [
+            open_person_table(path, "ANCESTRY") for pattern in options.ancestry_q for path in expand_paths(pattern)
+        ]
+        fractions = (
+            pd.concat([_numbers_of(people, table, table.value_columns) for table in tables]).groupby(level=0).mean()
+        )
+    elif options.ancestry:
+        table = _user_table(options, options.ancestry)
+        return _numbers_of(people, table, [table.table.require(options.ancestry)]).iloc[:, 0]
+    else:
+        return None
+    if options.ancestry and options.ancestry not in fractions:
+        raise UsageError(f"--ancestry must be one of {', '.join(fractions)}.")
+    return fractions[options.ancestry or fractions.var().round(6).idxmax()]
+
+
+def _apol1(options: EvaluateOptions, people: pd.DataFrame) -> Array | None:
+    table = _table_with("APOL1_RISK", [*options.scores, options.group_file, options.pheno])
+    if not table:
+        return None
+    status = _numbers_of(people, table, [table.table.require("APOL1_RISK")]).iloc[:, 0]
+    if not status.dropna().isin([0, 1]).all():
+        raise InputError(f"{table.table.path}: APOL1_RISK must be 1, 0 or NA.")
+    return status.to_numpy()
+
+
+def load_sample(options: EvaluateOptions) -> Sample:
+    people, scores = _load_scores(options)
+    trait, covariates = load_trait(options, people), load_covariates(options, people)
+    rows = complete_people(trait, covariates)
+    scored = np.array(scores.iloc[rows].notna().all(axis=1))
+    journal.count(
+        f"Scores ({', '.join(scores.columns[:10])})", "people", scored.sum(), {"without one of them": (~scored).sum()}
+    )
+    if not scored.any():
+        raise InputError("Nobody has the phenotype and every score. Choose scores with --score-name.")
+    # In order of ID, so that the bootstrap does not depend on the order of rows.
+    rows = people.iloc[rows[scored]].sort_values(["iid", "fid"]).index.to_numpy()
+    people, trait = people.iloc[rows].reset_index(drop=True), trait.take(rows)
+    if not options.allow_training:
+        training_samples = training_samples_of(options.scores)
+        if not training_samples.lists:
+            journal.note("Training people", "none is known here, but only admixprs's own fits can be checked")
+        training_samples.refuse(people, "Leave them out with --remove, or give --allow-training.")
+    basis = covariate_basis(covariates.iloc[rows])
+    require_variation(trait, basis)
+    sample = Sample(
+        scores.iloc[rows].reset_index(drop=True),
+        trait,
+        basis,
+        None,
+        _apol1(options, people),
+        _ancestry(options, people),
+    )
+    if options.group:
+        sample.groups = load_labels(_user_table(options, options.group), options.group, people, "--group").rename(
+            options.group
+        )
+    elif options.group_file and not options.ancestry:
+        sample.groups = load_labels(open_person_table(options.group_file), None, people, "--group").rename("GROUP")
+    return sample
+
+
+def parse_prevalences(words: list[str]) -> dict[str, float]:
+    found = [re.fullmatch(r"(?:(.+)=)?(0?\.\d*[1-9]\d*)", word) for word in words]
+    if not all(found):
+        raise UsageError(f"--prevalence takes a share such as 0.1, or GROUP=0.1, not '{words[found.index(None)]}'.")
+    return {match[1] or "": float(match[2]) for match in found if match}
+
+
+def read_cohorts(paths: list[str]) -> pd.DataFrame:
+    tables = [read_metrics(path) for path in paths]
+    for place, (path, table) in enumerate(zip(paths, tables, strict=True)):
+        if any(table.drop(columns="COHORT").equals(other.drop(columns="COHORT")) for other in tables[:place]):
+            raise InputError(f"{path} repeats another file of --meta. Give each cohort once.")
+        if any(table.COHORT.isin(other.COHORT).any() for other in tables[:place]):
+            table["COHORT"] = f"{path}:" + table.COHORT
+    cohorts = pd.concat(tables, ignore_index=True)
+    counts = cohorts.groupby("SCORE").COHORT.nunique()
+    if counts.max() < 2:
+        raise InputError("No score is in two cohorts. Scores are pooled by name, so give the weights files one name.")
+    if counts.min() < cohorts.COHORT.nunique():
+        journal.warn(f"Some scores, such as {counts.idxmin()}, are not in every cohort.")
+    return cohorts

@@ -1,0 +1,47 @@
+"""The ancestries, founders and GWAS sizes of a simulation, from its options."""
+
+import re
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.errors import UsageError
+from admixprs.inputs.genotypes import open_people
+from admixprs.options.shared import GenotypeOptions
+from admixprs.options.simulate import SimulateOptions
+from admixprs.simulate.founders import Founders, made_up_founders, reference_founders
+
+_GWAS_PEOPLE, _MAX_ANCESTRIES = 10_000, 10
+
+
+def _named_numbers(words: list[str], flag: str) -> dict[str, float]:
+    found = [re.fullmatch(r"([\w.:+-]+)=(\d*\.?\d+)", word) for word in words]
+    if not all(found):
+        raise UsageError(f"{flag} takes NAME=NUMBER, not '{words[found.index(None)]}'.")
+    return {match[1]: float(match[2]) for match in found if match}
+
+
+def gwas_sizes_of(options: SimulateOptions, names: list[str]) -> dict[str, float]:
+    if len(options.gwas) == 1 and options.gwas[0].isdecimal():
+        return dict.fromkeys(names, int(options.gwas[0]))
+    sizes = _named_numbers(options.gwas, "--gwas") or dict.fromkeys(names, _GWAS_PEOPLE)
+    if not sizes.keys() <= set(names):
+        raise UsageError(f"--gwas names must be among {', '.join(names)}.")
+    return sizes
+
+
+def load_founders(options: SimulateOptions) -> tuple[Founders, list[str], Array]:
+    """Also the ancestries' names, and their mean shares."""
+    given = _named_numbers(options.ancestries, "--ancestries")
+    names = [word.partition(":")[0] for word in given]
+    if not 0 < len(set(names)) == len(names) <= _MAX_ANCESTRIES or not all(given.values()):
+        raise UsageError(f"--ancestries takes up to {_MAX_ANCESTRIES} different names, each with a share above 0.")
+    shares = np.array(list(given.values())) / sum(given.values())
+    if not options.ref_vcf:
+        sizes = options.variants, options.chromosomes, options.genome_mb
+        return made_up_founders(len(names), *sizes, options.seed), names, shares
+    if not options.ref_labels:
+        raise UsageError("--ref-vcf needs --ref-labels, a table of each founder's population.")
+    genotypes = open_people(GenotypeOptions(vcf=[options.ref_vcf]))
+    labels = [word.rpartition(":")[2].split("+") for word in given]
+    return reference_founders(genotypes, options.ref_labels, labels, options.map), names, shares

@@ -1,0 +1,93 @@
+"""Dosages split by the ancestry of each haplotype."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.ancestry import LocalAncestry
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.phase import count_unphased
+from admixprs.cohort.study import Study
+from admixprs.core.model import AncestryTerms, Model
+from admixprs.runtime.jit import kernel, vector_kernel
+
+
+@vector_kernel
+def count_by_ancestry(haplotypes: Array, codes: Array, ancestries: int) -> Array:
+    """(variants, 2, ancestries): copies of the counted allele, and haplotypes called."""
+    counts = np.empty((len(haplotypes), 2, ancestries))
+    for variant in range(len(haplotypes)):
+        row, sides = haplotypes[variant], codes[variant]
+        for ancestry in range(ancestries):
+            copies, called = np.float64(0), np.int32(0)
+            for haplotype in range(len(row)):
+                counted = (sides[haplotype] == np.uint8(ancestry)) & (row[haplotype] >= 0)
+                copies += row[haplotype] if counted else np.float32(0)
+                called = np.int32(called + counted)
+            counts[variant, 0, ancestry], counts[variant, 1, ancestry] = copies, called
+    return counts
+
+
+@kernel
+def split_dosages(haplotypes: Array, codes: Array, frequencies: Array) -> Array:
+    """(variants, ancestries, people). A missing call is the ancestry's frequency."""
+    out = np.empty((*frequencies.shape, haplotypes.shape[1] // 2), np.float32)
+    for variant in range(len(haplotypes)):
+        row, sides = haplotypes[variant], codes[variant]
+        for ancestry in range(frequencies.shape[1]):
+            dosages, expected = out[variant, ancestry], np.float32(frequencies[variant, ancestry])
+            for person in range(len(dosages)):
+                left, right = row[2 * person], row[2 * person + 1]
+                left = (expected if left < 0 else left) * np.float32(sides[2 * person] == np.uint8(ancestry))
+                right = (expected if right < 0 else right) * np.float32(sides[2 * person + 1] == np.uint8(ancestry))
+                dosages[person] = left + right
+    return out
+
+
+@dataclass
+class AncestryCounts:
+    """Each is (variants, ancestries)."""
+
+    copies: Array
+    called: Array
+
+    @property
+    def overall_frequencies(self) -> Array:
+        return self.copies.sum(axis=1) / np.maximum(self.called.sum(axis=1), 1)
+
+    @property
+    def frequencies(self) -> Array:
+        """An ancestry that nobody has at the site takes the overall frequency."""
+        return np.where(self.called > 0, self.copies / np.maximum(self.called, 1), self.overall_frequencies[:, None])
+
+    def of_other_allele(self, where: Array) -> "AncestryCounts":
+        return AncestryCounts(np.where(where[:, None], self.called - self.copies, self.copies), self.called)
+
+    def take(self, rows: Array | slice) -> "AncestryCounts":
+        return AncestryCounts(self.copies[rows], self.called[rows])
+
+
+def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts) -> Array:
+    """A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele."""
+    excess, variants = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1), genotypes.variants
+    return np.where(np.abs(excess) < 1e-3, variants.ref < variants.alt, excess > 0) & ~np.array(variants.multiallelic)
+
+
+def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> tuple[AncestryCounts, int]:
+    """Also the number of unphased heterozygous calls."""
+
+    def work(block: slice, calls: Array) -> tuple[Array, int]:
+        return count_by_ancestry(calls, ancestry.at(genotypes, block), len(ancestry.names)), count_unphased(calls)
+
+    parts = list(genotypes.scan(work, "Counting alleles", phased=True))
+    counts = np.concatenate([np.empty((0, 2, len(ancestry.names))), *(part for part, _ in parts)])
+    return AncestryCounts(counts[:, 0], counts[:, 1]), sum(unphased for _, unphased in parts)
+
+
+def ancestry_model(study: Study, sites: Genotypes, counts: AncestryCounts, weights: Array) -> Model:
+    """`counts` and `weights` (variants, ancestries) are of the alleles that `sites` counts."""
+    ancestry = study.local_ancestry
+    terms = AncestryTerms(ancestry.names, ancestry.global_fractions().mean(axis=0), counts.frequencies, weights)
+    average = weights @ terms.fractions[:, None]
+    return Model([study.trait.name], sites.counted_alleles(), average, counts.overall_frequencies, terms)

@@ -1,0 +1,59 @@
+"""All the phenotypes of a GWAS as one test of a block of variants."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from admixprs.arrays import Array
+from admixprs.cohort.phenotypes import Trait, covariate_basis
+from admixprs.core.calls import FEMALE, MALE
+from admixprs.methods.association.linear import Associations, LinearTests
+from admixprs.methods.association.logistic import LogisticTests
+from admixprs.numerics.p_values import z_of_logp
+from admixprs.numerics.projection import orthonormal, residuals
+
+_BINS = 4000
+
+
+def inverse_normal(trait: Trait, basis: Array) -> Trait:
+    """Blom's normal scores of the residuals on the covariates."""
+    people, values = ~np.isnan(trait.values), trait.values.copy()
+    ranks = pd.Series(residuals(values[people], orthonormal(basis[people])).round(10)).rank().to_numpy()
+    values[people] = special.ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4))
+    return Trait(trait.name, values, binary=False)
+
+
+class PhenotypeTests:
+    def __init__(self, basis: Array, traits: list[Trait]) -> None:
+        continuous = [trait.values for trait in traits if not trait.binary]
+        self._tests: list[LinearTests | LogisticTests] = (
+            [LinearTests(basis, np.array(continuous))] if continuous else []
+        )
+        self._tests += [LogisticTests(basis, trait) for trait in traits if trait.binary]
+        self._order = np.argsort(np.argsort([trait.binary for trait in traits], kind="stable"))
+
+    def __call__(self, calls: Array, sums: Array) -> Array:
+        """The fields of `Associations`, as (fields, phenotypes, variants)."""
+        results: list[Associations] = [test(calls, sums) for test in self._tests]
+        return np.concatenate([list(vars(result).values()) for result in results], axis=1)[:, self._order]
+
+
+def for_chromosome_x(covariates: pd.DataFrame, traits: list[Trait], sex: Array) -> tuple[Array, list[Trait]]:
+    """As in PLINK: where there are both sexes, sex is a covariate and people of unknown sex are left out."""
+    if not ((sex == MALE).any() and (sex == FEMALE).any()):
+        return covariate_basis(covariates), traits
+    known = [Trait(trait.name, np.where(sex > 0, trait.values, np.nan), trait.binary) for trait in traits]
+    return covariate_basis(covariates.assign(**{"is male": (sex == MALE) * 1.0}), refuse_collinear=False), known
+
+
+def logp_histograms(logp: list[Array]) -> Array:
+    """A row for each phenotype: enough to find the median p of any number of tests."""
+    bins = (np.minimum(own[~np.isnan(own)], 2) * (_BINS / 2) for own in logp)
+    return np.array([np.bincount(own.astype(int), minlength=_BINS + 1) for own in bins])
+
+
+def genomic_inflation(histogram: Array) -> float:
+    if not histogram.any():
+        return np.nan
+    median = (np.searchsorted(np.cumsum(histogram), histogram.sum() / 2) + 0.5) * 2 / _BINS
+    return float((z_of_logp(float(median)) / special.ndtri(0.75)) ** 2)

@@ -1,0 +1,111 @@
+"""Candidate weights from a population's GWAS, from ready-made weights, or from the cohort's own GWAS.
+
+The cohort's own GWAS is redone without each fold and each pair of folds. So no one's candidate scores, whether they
+are held out or help to tune, come from a GWAS that they or a held-out person took part in.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.cohort.gwas_results import GwasResults
+from admixprs.cohort.study import Study
+from admixprs.methods.association.linear import LinearTests
+from admixprs.methods.ld.blocks import LdSource
+from admixprs.methods.ld.clumping import ClumpRule, index_variants
+from admixprs.numerics.p_values import logp_of_z
+from admixprs.runtime.resources import limits
+
+Without = frozenset[int]
+EVERYONE: Without = frozenset()
+
+
+@dataclass
+class WeightSet:
+    rows: Array  # of the cohort's variants, ascending
+    weights: Array  # (rows, candidates), per ALT allele
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["WeightSet"]) -> "WeightSet":
+        rows = np.unique(np.concatenate([part.rows for part in parts]))
+        edges = np.cumsum([0, *(part.weights.shape[1] for part in parts)])
+        weights = np.zeros((len(rows), edges[-1]), np.float32)
+        for part, columns in zip(parts, itertools.pairwise(edges), strict=True):
+            weights[np.searchsorted(rows, part.rows), slice(*columns)] = part.weights
+        return cls(rows, weights)
+
+
+@dataclass
+class Population:
+    """One entry of --sumstats or --weights. Without results it stands for the cohort's own GWAS."""
+
+    name: str
+    gwas: GwasResults | None
+    ready_made: bool = False
+
+
+@dataclass
+class CandidateWeights:
+    name: str
+    labels: list[str]  # of the candidates
+    sets: dict[Without, WeightSet]
+
+    @property
+    def is_own(self) -> bool:
+        return len(self.sets) > 1
+
+    def scores(self, study: Study, fold: int, score: Callable[[WeightSet, Study], Array]) -> Array:
+        """(..., people): everyone's candidate scores for the fit that holds out `fold`."""
+        if not self.is_own:
+            return score(self.sets[EVERYONE], study)
+        groups = [np.flatnonzero(study.folds == own) for own in range(study.fold_count)]
+        keys = (frozenset({own, fold} - {study.fold_count}) for own in range(study.fold_count))
+        parts = [score(self.sets[key], study.take_people(people)) for key, people in zip(keys, groups, strict=True)]
+        return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(groups))]
+
+
+def _own_gwas(study: Study) -> Iterator[tuple[Without, GwasResults]]:
+    keys = [frozenset(folds) for size in range(3) for folds in itertools.combinations(range(study.fold_count), size)]
+    limits.require_memory(16 * len(keys) * len(study.genotypes.pos), "The cohort's own GWAS", "lower --folds")
+    tests = LinearTests(
+        study.basis, np.array([np.where(np.isin(study.folds, list(key)), np.nan, study.trait.values) for key in keys])
+    )
+
+    def work(_: slice, calls: Array) -> Array:
+        results = tests(calls)
+        return np.array([results.beta, results.statistic], np.float32)
+
+    betas, statistics = np.concatenate(list(study.genotypes.scan(work, "Testing the cohort")), axis=2)
+    unknown = np.full(betas.shape[1], np.nan)
+    for key, beta, z in zip(keys, betas, statistics.astype(float), strict=True):
+        se = np.divide(beta, z, out=unknown.copy(), where=z != 0)
+        yield key, GwasResults("the cohort's GWAS", beta.astype(float), se, z, logp_of_z(z), unknown, unknown)
+
+
+def candidate_weights_of(
+    study: Study, population: Population, labels: list[str], candidates: Callable[[GwasResults], WeightSet]
+) -> CandidateWeights:
+    """`candidates` turns a GWAS into the weights that `labels` name."""
+    if population.gwas and population.ready_made:
+        rows = np.flatnonzero(np.nan_to_num(population.gwas.beta))
+        return CandidateWeights(
+            population.name, ["as given"], {EVERYONE: WeightSet(rows, population.gwas.beta[rows, None])}
+        )
+    results = [(EVERYONE, population.gwas)] if population.gwas else _own_gwas(study)
+    return CandidateWeights(population.name, labels, {key: candidates(gwas) for key, gwas in results})
+
+
+def clumped_weights(source: LdSource, gwas: GwasResults, thresholds: Sequence[float], rule: ClumpRule) -> WeightSet:
+    """Clumping and thresholding: the index variants' effects, a column for each largest p."""
+    least = -np.log10(thresholds) - 1e-12
+    logp = np.where(np.isnan(gwas.beta), np.nan, gwas.logp)[source.rows]
+    rows = np.sort(source.rows[index_variants(source.genotypes, logp[None], least.min(), rule.r2, rule.kb)[0]])
+    return WeightSet(rows, gwas.beta[rows, None] * (gwas.logp[rows, None] >= least))
+
+
+def ld_source(study: Study, panel: LdSource | None) -> LdSource:
+    """The reference panel if there is one, else the study's own people."""
+    return panel or LdSource(study.genotypes, np.arange(len(study.genotypes.pos)), study.basis)

@@ -1,0 +1,1 @@
+"""The kidney study's phenotype and APOL1 genotypes."""

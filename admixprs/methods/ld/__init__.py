@@ -1,0 +1,1 @@
+"""Linkage disequilibrium: correlations and clumping."""

@@ -1,0 +1,249 @@
+"""Greedy LD clumping by PLINK 2's rule, on the squared correlation of genotypes.
+
+Each chromosome streams through a bounded buffer. A variant whose fate depends on variants not yet read is carried
+over, so the result is that of holding everything at once.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import call_sums
+from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.variant_filters import in_intervals
+from admixprs.runtime.jit import kernel, vector_kernel
+from admixprs.runtime.parallel import ordered_map
+
+UNCLAIMED = np.iinfo(np.int64).max
+_BUFFER_BYTES = 1 << 26
+_TIE = 1 + 1e-12  # an r2 that equals the threshold but for rounding is not above it
+
+
+class ClumpRule(NamedTuple):
+    """An index variant claims the variants above this r2 that lie closer than so many kilobases."""
+
+    r2: float
+    kb: float
+
+
+@intrinsic
+def _popcount(context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def _bit_planes(calls: Array) -> Array:
+    """(variants, 2 * words): a plane for homozygous, and one for 'two copies' or, if not homozygous, missing."""
+    width = (calls.shape[1] + 63) // 64 * 8
+    planes = np.zeros((len(calls), 2 * width), np.uint8)
+    for variant in range(len(calls)):
+        homozygous, signs = planes[variant, :width], planes[variant, width:]
+        for bit in range(8):
+            stripe, mask = calls[variant, bit * width : (bit + 1) * width], np.uint8(1 << bit)
+            for index in range(len(stripe)):
+                homozygous[index] |= np.uint8(np.uint8(stripe[index] & 1) - np.uint8(1)) & mask
+            for index in range(len(stripe)):  # the missing code, -9, has both low bits set
+                signs[index] |= np.uint8(-np.uint8(stripe[index] >> 1 & 1)) & mask
+    return planes.view(np.uint64)
+
+
+@kernel
+def _hard_product(planes: Array, one: int, other: int) -> int:
+    """The sum of (g1 - 1)(g2 - 1)."""
+    words, total = planes.shape[1] // 2, 0
+    first, first_signs, second, second_signs = (
+        planes[one],
+        planes[one, words:],
+        planes[other],
+        planes[other, words:],
+    )
+    for word in range(words):
+        both = first[word] & second[word]
+        total += _popcount(both) - 2 * _popcount(both & (first_signs[word] ^ second_signs[word]))
+    return total
+
+
+@kernel
+def _hard_losses(planes: Array, one: int, other: int) -> tuple[float, float, float]:
+    """What `one` loses where `other` is missing: calls, the sum of g - 1, and the sum of its square."""
+    words, calls, homozygous, twos = planes.shape[1] // 2, 0, 0, 0
+    first, first_signs, second, second_signs = (
+        planes[one],
+        planes[one, words:],
+        planes[other],
+        planes[other, words:],
+    )
+    for word in range(words):
+        absent = second_signs[word] & ~second[word]
+        calls += _popcount(absent & (first[word] | ~first_signs[word]))
+        homozygous += _popcount(absent & first[word])
+        twos += _popcount(absent & first[word] & first_signs[word])
+    return float(calls), float(2 * twos - homozygous), float(homozygous)
+
+
+@vector_kernel
+def _dosage_product(dosages: Array, one: int, other: int) -> float:
+    first, second, total = dosages[one], dosages[other], 0.0
+    for person in range(len(first)):
+        product = (np.float64(first[person]) - 1) * (np.float64(second[person]) - 1)
+        total += product if (first[person] >= 0) & (second[person] >= 0) else 0.0
+    return total
+
+
+@vector_kernel
+def _dosage_losses(dosages: Array, one: int, other: int) -> tuple[float, float, float]:
+    first, second, calls, total, squares = dosages[one], dosages[other], 0.0, 0.0, 0.0
+    for person in range(len(first)):
+        lost = np.float64((first[person] >= 0) & (second[person] < 0))
+        value = lost * (first[person] - 1.0)
+        calls, total, squares = calls + lost, total + value, squares + value * value
+    return calls, total, squares
+
+
+@kernel
+def _r2(planes: Array, dosages: Array, sums: Array, people: int, one: int, other: int) -> float:
+    """Over the people called at both. Either `planes` or `dosages` is empty; `sums` are of g - 1."""
+    hard = len(planes) > 0
+    product = _hard_product(planes, one, other) if hard else _dosage_product(dosages, one, other)
+    count, first, first_squares = sums[one, 0], sums[one, 1], sums[one, 2]
+    second, second_squares = sums[other, 1], sums[other, 2]
+    if sums[other, 0] < people:
+        lost = _hard_losses(planes, one, other) if hard else _dosage_losses(dosages, one, other)
+        count, first, first_squares = count - lost[0], first - lost[1], first_squares - lost[2]
+    if sums[one, 0] < people:
+        lost = _hard_losses(planes, other, one) if hard else _dosage_losses(dosages, other, one)
+        second, second_squares = second - lost[1], second_squares - lost[2]
+    variances = (count * first_squares - first**2) * (count * second_squares - second**2)
+    return (count * product - first * second) ** 2 / variances if variances > 1e-6 else 0.0
+
+
+@kernel
+def _claim(
+    planes: Array,
+    dosages: Array,
+    sums: Array,
+    people: int,
+    pos: Array,
+    ranks: Array,
+    owners: Array,
+    undecided: Array,
+    limits: tuple[int, float, float],
+) -> None:
+    """Set each variant's owner, the rank of its index variant; or mark it undecided.
+
+    Ranks below limits[0] may be index variants; the other limits are the r2 and the radius.
+    """
+    candidates, r2, radius = limits
+    for one in np.argsort(ranks):
+        rank = ranks[one]
+        if rank >= candidates:
+            break
+        if owners[one] < rank:
+            continue
+        if not undecided[one]:
+            owners[one] = rank
+        for other in range(np.searchsorted(pos, pos[one] - radius, "right"), np.searchsorted(pos, pos[one] + radius)):
+            is_open = rank < ranks[other] < UNCLAIMED and owners[other] > rank
+            if is_open and not (undecided[one] and undecided[other]):  # noqa: SIM102  (the test below is the cost)
+                if _r2(planes, dosages, sums, people, one, other) > r2 * _TIE:
+                    if undecided[one]:
+                        undecided[other] = True
+                    else:
+                        owners[other] = rank
+
+
+def clump(genotypes: Genotypes, logp: Array, min_logp: float, r2: float, kb: float) -> Array:
+    """For each row of `logp` (sets, variants), each variant's index variant: itself, another, or -1.
+
+    Variants whose logp is NaN take no part, and those under `min_logp` cannot be index variants.
+    """
+    orders = np.argsort(-logp, axis=1, kind="stable")
+    ranks = np.empty_like(orders)
+    np.put_along_axis(ranks, orders, np.arange(logp.shape[1]), axis=1)
+    ranks[np.isnan(logp)] = UNCLAIMED
+    owners, candidates = np.full(logp.shape, UNCLAIMED), (logp >= min_logp).sum(axis=1)
+
+    def work(span: slice) -> None:
+        _clump_chromosome(genotypes, span, ranks, owners, candidates, r2, 1000.0 * kb)
+
+    for _ in ordered_map(work, genotypes.chromosome_spans(), "Clumping"):
+        pass
+    claimed = owners < UNCLAIMED
+    return np.where(claimed, np.take_along_axis(orders, owners * claimed, axis=1), -1)
+
+
+def _clump_chromosome(
+    genotypes: Genotypes,
+    span: slice,
+    ranks: Array,
+    owners: Array,
+    candidates: Array,
+    r2: float,
+    radius: float,
+) -> None:
+    def read(block: slice) -> tuple[Array, Array, Array]:
+        calls = genotypes.dosages(block)
+        called, total, squares = call_sums(calls).T
+        sums = np.column_stack([called, total - called, squares - 2 * total + called])
+        return (
+            np.arange(block.start, block.stop),
+            calls if genotypes.has_dosages else _bit_planes(calls),
+            sums,
+        )
+
+    buffer: list[tuple[Array, ...]] = []
+    pending = ranks[:, span] < UNCLAIMED
+    fresh_bytes, carried_bytes = 0, 0
+    for part in ordered_map(read, genotypes.blocks(span=span)):
+        buffer.append(part)
+        fresh_bytes, following = fresh_bytes + part[1].nbytes, part[0][-1] + 1
+        if fresh_bytes < max(_BUFFER_BYTES, carried_bytes) and following < span.stop:
+            continue
+        rows, calls, sums = map(np.concatenate, zip(*buffer, strict=True))
+        buffer.clear()
+        pos = genotypes.pos[rows].astype(float)
+        near_end = pos + radius > (genotypes.pos[following] if following < span.stop else np.inf)
+        planes, dosages = (
+            (np.empty((0, 0), np.uint64), calls) if genotypes.has_dosages else (calls, np.empty((0, 0), "f4"))
+        )
+        for place, count in enumerate(candidates):
+            own_ranks = np.where(pending[place, rows - span.start], ranks[place, rows], UNCLAIMED)
+            own_owners, undecided = owners[place, rows], near_end & pending[place, rows - span.start]
+            _claim(
+                planes,
+                dosages,
+                sums,
+                len(genotypes.people),
+                pos,
+                own_ranks,
+                own_owners,
+                undecided,
+                (count, r2, radius),
+            )
+            owners[place, rows], pending[place, rows - span.start] = own_owners, undecided
+        carried = pending[:, rows - span.start].any(axis=0)
+        buffer.append((rows[carried], calls[carried], sums[carried]))
+        fresh_bytes, carried_bytes = 0, buffer[0][1].nbytes
+
+
+def index_variants(genotypes: Genotypes, logp: Array, min_logp: float, r2: float, kb: float) -> Array:
+    """The mask (sets, variants) of index variants. Only the variants that could be one are read."""
+    rows = np.flatnonzero((logp >= min_logp).any(axis=0))
+    passing = np.where(logp[:, rows] >= min_logp, logp[:, rows], np.nan)
+    mask = np.zeros(logp.shape, bool)
+    mask[:, rows] = clump(genotypes.take_variants(rows), passing, min_logp, r2, kb) == np.arange(len(rows))
+    return mask
+
+
+def within_reach(genotypes: Genotypes, candidates: Array, kb: float) -> Array:
+    """A mask that holds every variant that one of the `candidates` could claim."""
+    pos = genotypes.pos[candidates].astype(np.int64)
+    reach = min(int(1000 * kb), 1 << 30)
+    if 2 * candidates.sum() >= len(candidates):
+        return np.ones(len(candidates), bool)
+    return in_intervals(
+        genotypes.variants, np.column_stack([genotypes.chrom[candidates], np.maximum(pos - reach, 0), pos + reach])
+    )

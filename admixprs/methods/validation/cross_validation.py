@@ -1,0 +1,92 @@
+"""Accuracy in held-out people, and the choice of a grid point by it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.study import Study
+from admixprs.core.model import Model
+from admixprs.methods.scoring.scores import score_fitted
+from admixprs.numerics.projection import orthonormal, residuals
+from admixprs.runtime.journal import log
+
+
+class HeldOut:
+    """Correlates scores with the phenotype of some people, after removing the covariates from both."""
+
+    def __init__(self, study: Study, people: Array) -> None:
+        self._basis = orthonormal(study.basis[people])
+        self._y = residuals(study.trait.values[people], self._basis)
+
+    def correlations(self, scores: Array) -> Array:
+        """Of each row of `scores`; 0 for a score that the covariates explain."""
+        left = residuals(scores.T.astype(float), self._basis)
+        sizes = np.linalg.norm(left, axis=0)
+        varies = sizes > 1e-5 * np.linalg.norm(scores, axis=1)
+        return np.where(varies, self._y @ left / (sizes * np.linalg.norm(self._y) + 1e-300), 0)
+
+
+def pooled_r2(correlations: Array, sizes: Array) -> Array:
+    """The square, if positive, of the folds' mean correlation."""
+    return np.maximum(sizes @ correlations / sizes.sum(), 0) ** 2
+
+
+@dataclass
+class CrossValidation:
+    correlations: Array  # (folds, grid points); NaN where not solved
+    sizes: Array  # people per fold
+    late: dict[int, float] = field(default_factory=dict)  # by fold, at a choice that it had not solved
+
+    def best(self, without_fold: int | None = None, among: Array | bool = True) -> int:
+        """The first of the best points, so list the simplest first."""
+        folds = np.arange(len(self.sizes)) != without_fold
+        totals = self.sizes[folds] @ self.correlations[folds]
+        return int(np.argmax(np.where(among & ~np.isnan(totals), totals, -np.inf)))
+
+    def choices(self) -> Array:
+        """For each fold, the point that the other folds choose."""
+        return np.array([self.best(fold) for fold in range(len(self.sizes))])
+
+    def r2_by_point(self) -> Array:
+        return pooled_r2(self.correlations, self.sizes)
+
+    def r2(self) -> float:
+        chosen = self.correlations[np.arange(len(self.sizes)), self.choices()]
+        chosen[list(self.late)] = list(self.late.values())
+        return float(pooled_r2(np.nan_to_num(chosen), self.sizes))
+
+
+@dataclass
+class Fit:
+    model: Model
+    grid: pd.DataFrame  # a row per candidate or grid point
+    facts: dict[str, Any]  # cv_r2, and what was chosen
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the suffix of their file
+
+
+def _nested_r2(study: Study, fit: Callable[[Study], Fit], outer_folds: int) -> float:
+    """Repeat the whole fit, tuning included, without each outer fold, and score that fold."""
+    outer = study if study.fold_count == outer_folds else study.with_folds(outer_folds)
+    correlations = []
+    for fold in range(outer_folds):
+        log.info(f"Outer fold {fold + 1} of {outer_folds}")
+        held_out = np.flatnonzero(outer.folds == fold)
+        model = fit(outer.take_people(np.flatnonzero(outer.folds != fold)).with_folds(study.fold_count)).model
+        tested = outer.take_people(held_out)
+        scores = score_fitted(model, tested.genotypes, tested.ancestry)
+        correlations.append(HeldOut(outer, held_out).correlations(scores[None])[0])
+    return float(pooled_r2(np.array(correlations), np.bincount(outer.folds)))
+
+
+def validated_fit(study: Study, fit: Callable[[Study], Fit], outer_folds: int | None, leaks: bool) -> Fit:
+    """`fit(study)`, with the nested R2 if asked. If the inputs have seen the held-out people, every R2 is NA."""
+    result = fit(study)
+    if outer_folds:
+        result.facts["nested_r2"] = _nested_r2(study, fit, outer_folds)
+    if leaks:
+        result.facts |= {name: np.nan for name in result.facts if "_r2" in name}
+    return result

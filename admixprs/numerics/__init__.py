@@ -1,0 +1,1 @@
+"""Solvers, p-values and residuals: matrices, and no genetics."""

@@ -1,0 +1,1 @@
+"""The protocol by which array tasks leave parts, and `merge` joins them."""

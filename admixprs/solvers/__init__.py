@@ -1,1 +1,0 @@
-"""Optimisers that know matrices, not genetics."""
