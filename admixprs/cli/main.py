@@ -145,7 +145,7 @@ def main() -> None:
             raise
         lack_of_memory = (
             f"The run outgrew its {limits.memory // MIB} MiB. Raise --memory (under Slurm, --mem), or split the job "
-            "with --chr."
+            "by chromosome."
         )
         print(f"Error: {lack_of_memory if isinstance(error, MemoryError) else error}", file=sys.stderr)
         _leave(2 if isinstance(error, UsageError) else 1)

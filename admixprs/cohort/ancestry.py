@@ -118,7 +118,7 @@ def ancestry_of_people(
             who = f"{people.iid[covered[chrom].argmin()]} and others" if covered[chrom].any() else "anyone"
             raise InputError(
                 f"Chromosome {chrom} has genotypes but no ancestry calls for {who}. "
-                "Add its file to --lanc ({chr} stands for each chromosome), or leave it out with --chr."
+                "Add its file to --lanc ({chr} stands for each chromosome), or leave that chromosome out."
             )
     joined = {chrom: join_tracts(found) for chrom, found in parts.items() if chrom != OTHER}
     return called, LocalAncestry(names, len(people), joined)

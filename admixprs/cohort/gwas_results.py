@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.allele_counts import count_alleles
+from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import MatchRules, StrandVotes, match_variants
 from admixprs.errors import InputError
 from admixprs.formats.sumstats.reader import Sumstats
+from admixprs.formats.sumstats.statistics import effects_of_z
 from admixprs.runtime.journal import journal
 
 _MIN_MATCHED = 0.05  # more than match by chance across genome builds
@@ -35,6 +38,8 @@ class GwasResults:
 def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_info: float = 0) -> GwasResults:
     table = sumstats.rows
     match = match_variants(table, genotypes.variants, rules)
+    if sumstats.header:
+        table["freq"] = settle_effect_allele(sumstats.header, table, table.freq.to_numpy(), match, genotypes)
     match.report(sumstats.source)
     shared = np.intersect1d(table.chrom.unique(), np.unique(genotypes.chrom))
     possible = min(np.isin(table.chrom, shared).sum(), np.isin(genotypes.chrom, shared).sum())
@@ -65,4 +70,10 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_
     beta, se, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "se", "z", "logp", "n", "freq"))
     sign = np.where(is_ref, -1, 1)
     beta, se, z, logp, n, freq = map(spread, (sign * beta, se, sign * z, logp, n, is_ref + sign * freq))
+    if sumstats.header and (only_z := np.isnan(beta) & ~np.isnan(z + n)).any():
+        counts = count_alleles(genotypes.take_variants(only_z))
+        beta[only_z], se[only_z] = effects_of_z(z[only_z], n[only_z], counts.frequencies)
+        journal.count(
+            f"Effects of {sumstats.source} from z, N and the genotypes' frequencies", "variants", only_z.sum()
+        )
     return GwasResults(sumstats.source, beta, se, z, logp, n, freq, match.strand_votes)

@@ -163,14 +163,15 @@ def _best_pairs(
 ) -> tuple[_Pairs, str]:
     """By the position columns that fit the genotypes' build, else by ID."""
     target_keys = sort_keys(np.where(variants.chrom == PSEUDOAUTOSOMAL, X, variants.chrom), variants.pos)
-    chrom, pos = table.chrom.to_numpy(), table.pos.to_numpy()
-    choices = {"position": (_site_keys(chrom, pos), codes)}
+    sites = {"position": (table.chrom.to_numpy(), table.pos.to_numpy())}
     if "harmonised_pos" in table:
-        choices["harmonised position"] = _site_keys(table.harmonised_chrom, table.harmonised_pos), codes
+        sites["harmonised position"] = table.harmonised_chrom.to_numpy(), table.harmonised_pos.to_numpy()
+    choices = {name: (_site_keys(*own), codes) for name, own in sites.items()}
     if chain:
-        chrom, pos, is_reversed = lift(chain, chrom, pos)
-        keys = np.where(is_reversed & (codes.growth != 0), -1, _site_keys(chrom, pos))
-        choices["lifted position"] = keys, codes.complemented(is_reversed)
+        lifted = lift(chain, *np.concatenate(list(sites.values()), axis=1))
+        for name, chrom, pos, is_reversed in zip(sites, *(np.split(own, len(sites)) for own in lifted), strict=True):
+            keys = np.where(is_reversed & (codes.growth != 0), -1, _site_keys(chrom, pos))
+            choices[f"lifted {name}"] = keys, codes.complemented(is_reversed)
     found = {name: _pair_up(keys, target_keys, alleles, target) for name, (keys, alleles) in choices.items()}
     name = max(found, key=lambda name: found[name].count())
     keys, alleles = choices[name]

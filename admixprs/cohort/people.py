@@ -71,7 +71,7 @@ def require_rows(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path,
     if (rows < 0).all():
         raise InputError(
             f"{source} has none of the people: its IDs are like '{', '.join(listed.iid[:3])}', theirs like "
-            f"'{', '.join(people.iid[:3])}'. Check the file, its ID columns, and --keep."
+            f"'{', '.join(people.iid[:3])}'. Check the file, its ID columns, and any list of people to keep."
         )
     return rows
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from admixprs.cohort.people import id_columns
 from admixprs.errors import UsageError
-from admixprs.formats.sumstats.dialects import parse_columns_by_hand
+from admixprs.formats.sumstats.roles import parse_columns_by_hand
 from admixprs.formats.tables.lab_records import ROLES, read_lab_records
 from admixprs.formats.tables.writer import write_table
 from admixprs.methods.kidney.egfr import MIN_AGE, ckd_status, egfr

@@ -28,6 +28,20 @@ class AncestryTerms:
     windows: WindowTerms | None = None
 
 
+@dataclass(frozen=True)
+class AlleleHeader:
+    """What a file's header says of its effect allele, to be checked against the genotypes."""
+
+    source: str
+    flag: str  # the one with which the user names this file's columns
+    effect: str | None  # the names of three columns
+    other: str | None
+    frequency: str | None
+    outranks_frequencies: bool = False  # the effect allele is certain, and it is not certain whose frequency is given
+    may_be_munged: bool = False  # the header is that of MungeSumstats, and of other programs
+    has_munged_columns: bool = False  # and it has columns that hardly any other program writes
+
+
 @dataclass
 class Model:
     """One or more scores over a table of variants (the columns of `identify_variants`)."""
@@ -40,6 +54,7 @@ class Model:
     genotype_terms: Array | None = None  # (variants, 2): added for everyone, and for one copy exactly
     unscorable: dict[str, Array] = field(default_factory=dict)  # reason to mask of variants
     facts: dict[str, str] = field(default_factory=dict)
+    header: AlleleHeader | None = None  # None where there is nothing, or nothing more, to check
 
     def take(self, rows: Array, variants: pd.DataFrame) -> "Model":
         """These rows, which `variants` now describes."""

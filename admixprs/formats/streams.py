@@ -56,6 +56,13 @@ class TextFile:
             except OSError as error:
                 raise InputError(f"{self.path} is truncated or damaged ({error}). Copy it again.") from None
 
+    def ends_with_newline(self) -> bool:
+        last = b""
+        with self.stream() as stream:
+            while piece := stream.read(_COPY_BYTES):
+                last = piece
+        return last.endswith((b"\n", b"\r"))
+
     @contextlib.contextmanager
     def lines(self) -> Iterator[io.TextIOWrapper]:
         with self.stream() as stream:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +13,19 @@ from admixprs.core.model import AncestryTerms, Model
 from admixprs.errors import InputError
 from admixprs.formats.paths import expand_paths, without_placeholder
 from admixprs.formats.stored.model import VERSION_KEY, header_facts, read_model
-from admixprs.formats.sumstats.dialects import USUAL_NAMES, assign_roles, looks_like_header
+from admixprs.formats.sumstats.dialects import DIALECTS, USUAL_NAMES
 from admixprs.formats.sumstats.pgs_catalog import is_scoring_file, read_scoring_file
-from admixprs.formats.sumstats.reader import is_prs_cs_row, sumstats_rows
+from admixprs.formats.sumstats.reader import is_prs_cs_row, require_sites, sumstats_in
+from admixprs.formats.sumstats.roles import assign_roles, dialect_of, looks_like_header, parse_columns_by_hand
+from admixprs.formats.sumstats.statistics import effect_frequencies, require_scale
 from admixprs.formats.sumstats.variant_columns import frequencies_of, identify_variants
-from admixprs.formats.tables.reader import Table, open_table, plain_name
+from admixprs.formats.sumstats.weight_columns import ancestries_in, statistics_in, weight_columns
+from admixprs.formats.tables.reader import Table, open_table
 from admixprs.runtime.journal import journal
 
-_SUFFIXES = r"(\.(gz|bgz|zst|txt|tsv|csv|model|score|weights|regenie|stats|glm|linear|logistic|hybrid|assoc))+$"
-_IDENTIFYING = ("chrom", "pos", "id", "effect", "other", "ref", "alt")
-_WEIGHT_NAMES = ("effect_weight", "weight", *USUAL_NAMES["beta"], "score")
-_BY_ANCESTRY = "effect_weight_"
+_FLAG = "--weights-cols"
+_SUFFIXES = r"(\.(b?gz|zst|txt|tsv|csv|xlsx|vcf|model|score|weights|regenie|stats|glm|linear|logistic|hybrid|assoc))+$"
+_TEXT_ROLES = ("chrom", "id", "effect", "other", "ref", "alt", "freq_allele")
 
 
 def score_name(pattern: str) -> str:
@@ -31,9 +33,23 @@ def score_name(pattern: str) -> str:
     return re.sub(r"\s", "_", name) or "SCORE"
 
 
-def read_weights(pattern: str, columns: Sequence[str] = ()) -> Model:
-    """`columns` name the weight columns of a plain table."""
-    parts = [_read_file(path, score_name(pattern), columns) for path in expand_paths(pattern)]
+def read_weights(pattern: str | Path, columns: str | Sequence[str] = (), by_ancestry: bool = False) -> Model:
+    """Read a .model, a PGS Catalog or PRS-CS file, summary statistics or a plain table of weights.
+
+    `pattern` is a path, in which {chr} stands for each chromosome. `columns` is as --weights-cols takes it: the columns
+    of weights to use, and ROLE=COLUMN for any column that the header does not make plain. With `by_ancestry`, columns
+    named effect_weight_<name> are one score's weights by ancestry whatever the names, and not a score each.
+
+    The model's `variants` is a DataFrame with chrom, pos, id, effect, other and ref. Its `weights` are (variants,
+    scores), per copy of the effect allele, and its `names` label the scores. Its `ancestry` is None unless the weights
+    depend on local ancestry. A file that cannot be read rightly raises InputError. The effect allele is the header's:
+    only the commands, which have genotypes, check it against the frequencies.
+    """
+    words = columns.replace(",", " ").split() if isinstance(columns, str) else columns
+    by_hand = parse_columns_by_hand([word for word in words if "=" in word], _FLAG)
+    chosen = [word for word in words if "=" not in word]
+    name = score_name(str(pattern))
+    parts = [_read_file(path, name, by_hand, chosen, by_ancestry) for path in expand_paths(str(pattern))]
     for part in parts:
         part.unscorable["without an effect allele"] = np.array(part.variants.effect == "")
     if len(parts) == 1:
@@ -53,27 +69,59 @@ def _is_plink_score_row(fields: list[str]) -> bool:
     return len(fields) >= 3 and fields[1].isalnum() and all(re.match(r"[+-]?\.?\d", field) for field in fields[2:])
 
 
-def _read_file(path: str, name: str, columns: Sequence[str]) -> Model:
+def _read_file(path: str, name: str, by_hand: Mapping[str, str], chosen: Sequence[str], by_ancestry: bool) -> Model:
     table = open_table(
         path,
-        lambda names: looks_like_header(names, {"beta": "weight"}),
-        "a header with the variant (rsID, or chr_name and chr_position), effect_allele and a weight",
+        lambda names: looks_like_header(names, ["weight", *chosen, *by_hand.values()]),
+        f"a header with the variant, the effect allele and a weight (name them with {_FLAG} id=COLUMN effect=COLUMN "
+        "beta=COLUMN)",
         lambda fields: is_prs_cs_row(fields) or _is_plink_score_row(fields),
     )
     if VERSION_KEY in dict(header_facts(table)):
         return read_model(table, name)
-    if not table.has_header and not is_prs_cs_row(next(table.loose_rows())):
+    if not table.has_header:
+        if is_prs_cs_row(next(table.loose_rows())):
+            return _read_effects(table, name, {})
         table.columns[:2] = ["ID", "A1"]
-        return _read_plain(table, name, columns)
-    if not columns and is_scoring_file(table):
-        return read_scoring_file(table, name)
-    is_gwas = any(table.find(*USUAL_NAMES[role]) for role in ("p", "neglog10p", "se", "or", "z"))
-    # METAL's "Weight" is a sample size.
-    has_weights = table.find(*_WEIGHT_NAMES[:2]) and not table.find("Zscore")
-    if not table.has_header or (is_gwas and not columns and not has_weights):
-        rows = sumstats_rows(table, {})
-        return _with_blanks(Model([name], rows, np.array(rows.beta)[:, None], np.array(rows.freq)), path)
-    return _read_plain(table, name, columns)
+    if not chosen and is_scoring_file(table):
+        return read_scoring_file(table, name, by_hand, _FLAG)
+
+    names = _weights_of_plain_table(table, by_hand, [table.require(column) for column in chosen])
+    if not names:
+        return _read_effects(table, name, by_hand)
+    ancestries = [] if chosen else ancestries_in(table, names, by_ancestry)
+    return _read_plain(table, name, by_hand, names, ancestries)
+
+
+def _weights_of_plain_table(table: Table, by_hand: Mapping[str, str], chosen: list[str]) -> list[str]:
+    """The columns of weights; none where the table is to be read as summary statistics."""
+    statistics = statistics_in(table)
+    if wrong := [column for column in chosen if column in statistics]:
+        raise InputError(
+            f"Column {wrong[0]} of {table.path} holds {statistics[wrong[0]]}, not weights. Choose another."
+        )
+    usual_effects = table.find(*USUAL_NAMES["beta"]), table.find(*USUAL_NAMES["or"])
+    is_packed = bool(DIALECTS[dialect_of(table, {})].unpack)
+    if chosen:
+        is_the_effect = len(chosen) == 1 and chosen[0] == next(filter(None, usual_effects), None)
+        return [] if is_the_effect else chosen
+    if by_hand.keys() & {"beta", "or"}:
+        return []
+    is_gwas = is_packed or any(usual_effects) or bool(set(statistics.values()) - {"counts"})
+    return weight_columns(table, [*statistics, *by_hand.values()], named_only=is_gwas)
+
+
+def _read_effects(table: Table, name: str, by_hand: Mapping[str, str]) -> Model:
+    sumstats = sumstats_in(table, by_hand, _FLAG)
+    rows = sumstats.rows
+    if rows.beta.isna().all():
+        raise InputError(
+            f"{table.path} has no usable weights: no effects that I recognise, nor z with N and a frequency. "
+            f"Name them with {_FLAG} beta=COLUMN, or or=COLUMN for odds ratios."
+        )
+    variants = rows[["chrom", "pos", "id", "effect", "other", "ref"]]
+    model = Model([name], variants, np.array(rows.beta)[:, None], rows.freq.to_numpy(), header=sumstats.header)
+    return _with_blanks(model, table.path)
 
 
 def _with_blanks(model: Model, path: str | Path) -> Model:
@@ -89,72 +137,40 @@ def _with_blanks(model: Model, path: str | Path) -> Model:
     return model
 
 
-def _weight_columns(table: Table, taken: set[str]) -> list[str]:
-    if by_ancestry := [name for name in table.columns if name.lower().startswith(_BY_ANCESTRY)]:
-        return by_ancestry
-    if single := table.find(*_WEIGHT_NAMES):
-        return [single]
-    known = {plain_name(name) for names in USUAL_NAMES.values() for name in names if len(name) > 1} | {
-        "cm",
-        "maf",
-        "",
-    }
-    return [name for name in table.number_columns() if name not in taken and plain_name(name) not in known]
-
-
-def _read_plain(table: Table, name: str, chosen: Sequence[str]) -> Model:
-    roles = assign_roles(table, {}, need_effects=False, only=[*_IDENTIFYING, "freq"])[1]
-    found = {role: roles[role] for role in _IDENTIFYING if role in roles}
-    if "effect" not in found or not ("id" in found or {"chrom", "pos"} <= found.keys()):
-        raise InputError(f"{table.path} needs an effect_allele column, and rsID or chr_name and chr_position.")
-    frequency = table.find("allelefrequency_effect") or roles.get("freq")
-    names = [table.require(column) for column in chosen] or _weight_columns(table, {*found.values(), frequency or ""})
-    if not names:
-        raise InputError(f"{table.path} has no column of weights. Name it with --weights-cols.")
-    numbers = [column for column in (found.get("pos"), frequency) if column]
-    ancestries = [
-        column[len(_BY_ANCESTRY) :] for column in names if not chosen and column.lower().startswith(_BY_ANCESTRY)
-    ]
-    by_ancestry = [table.find(f"allelefrequency_effect_{ancestry}") for ancestry in ancestries]
-    text = list(dict.fromkeys(column for role, column in found.items() if role != "pos"))
+def _read_plain(table: Table, name: str, by_hand: Mapping[str, str], names: list[str], ancestries: list[str]) -> Model:
+    """`names` are the columns of weights: a score each, or one score's for each of the `ancestries`."""
+    roles = assign_roles(table, {**by_hand, "beta": names[0]}, _FLAG)
+    if "effect" not in roles.columns:
+        raise roles.refusal("has no column of effect alleles", "Name one column of weights, as {flag} beta=COLUMN")
+    require_sites(roles, roles.columns)
+    text = {role: roles.columns[role] for role in _TEXT_ROLES if role in roles.columns}
+    numbers = {role: column for role in ("pos", "freq") if (column := roles.columns.get(role)) and column not in names}
+    own_frequencies = [table.find(f"allelefrequency_effect_{ancestry}") for ancestry in ancestries]
     precision = np.float32 if len(names) > 4 and not ancestries else np.float64
-    rows, weights = table.read_with_matrix(text, [*numbers, *filter(None, by_ancestry)], names, precision)
-
-    journal.count(
-        f"Read {table.path} (effect allele {found['effect']}; weights {', '.join(names[:5])})", "rows", len(rows)
+    rows, weights = table.read_with_matrix(
+        list(dict.fromkeys(text.values())), [*numbers.values(), *filter(None, own_frequencies)], names, precision
     )
+    step = f"Read {table.path} (effect allele {text['effect']}; weights {', '.join(names[:5])})"
+    journal.count(step, "rows", len(rows))
+    if names == [table.find(*USUAL_NAMES["beta"])]:
+        require_scale(dataclasses.replace(roles, by_hand=by_hand), "beta", weights[:, 0])
 
-    def optional(column: str | None) -> Array:
-        return frequencies_of(np.array(rows[column]), table.path) if column else np.full(len(rows), np.nan)
-
-    variants = identify_variants({role: rows[column] for role, column in found.items()})
-    if ancestries:
-        return _by_ancestry(
-            table,
-            name,
-            variants,
-            weights,
-            ancestries,
-            np.column_stack([*map(optional, by_ancestry)]),
-            optional(frequency),
-        )
-    labels = [name] if len(names) == 1 else [f"{name}_{column}" for column in names]
-    return _with_blanks(Model(labels, variants, weights, optional(frequency)), table.path)
+    columns = {role: rows[column] for role, column in (text | numbers).items()}
+    labels = [name] if len(names) == 1 or ancestries else [f"{name}_{column}" for column in names]
+    model = Model(labels, identify_variants(columns), weights, effect_frequencies(roles, columns))
+    if not ancestries:
+        return _with_blanks(dataclasses.replace(model, header=roles.allele_header()), table.path)
+    unknown = np.full(len(rows), np.nan)
+    frequencies = [frequencies_of(np.array(rows[own]), table.path) if own else unknown for own in own_frequencies]
+    terms = _ancestry_terms(table, ancestries, weights, np.column_stack(frequencies))
+    assert terms.weights is not None
+    return dataclasses.replace(model, weights=terms.weights @ terms.fractions[:, None], ancestry=terms)
 
 
-def _by_ancestry(
-    table: Table,
-    name: str,
-    variants: pd.DataFrame,
-    weights: Array,
-    names: list[str],
-    frequencies: Array,
-    overall: Array,
-) -> Model:
+def _ancestry_terms(table: Table, names: list[str], weights: Array, frequencies: Array) -> AncestryTerms:
     """A blank takes the mean of the variant's other weights, as in a fitted model."""
     given = np.isfinite(weights)
     means = np.where(given, weights, 0).sum(axis=1) / np.maximum(given.sum(axis=1), 1)
-    weights = np.where(given, weights, means[:, None])
     try:
         stated = dict(header_facts(table)).get("ancestry_fractions")
         fractions = np.array(stated.split(","), float).reshape(len(names)) if stated else np.ones(len(names))
@@ -162,5 +178,4 @@ def _by_ancestry(
         raise InputError(
             f"{table.path}: #ancestry_fractions must give a number for each of {', '.join(names)}."
         ) from None
-    terms = AncestryTerms(names, fractions / fractions.sum(), frequencies, weights)
-    return Model([name], variants, weights @ terms.fractions[:, None], overall, terms)
+    return AncestryTerms(names, fractions / fractions.sum(), frequencies, np.where(given, weights, means[:, None]))

@@ -26,9 +26,9 @@ def chosen_people(people: pd.DataFrame, options: PeopleOptions) -> Array:
             journal.warn(f"--remove {path} lists none of the people.")
         removed |= listed
     rows = np.flatnonzero(kept & ~removed)
-    journal.count(
+    journal.count(  # only with --keep
         "People", "people", len(rows), {"not in --keep": (~kept).sum(), "in --remove": (kept & removed).sum()}
     )
-    if not len(rows):
+    if not len(rows):  # only with --keep
         raise InputError("--keep and --remove leave nobody.")
     return rows

@@ -17,9 +17,10 @@ from admixprs.core.chromosomes import AUTOSOMES
 from admixprs.core.model import Model
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.tables.frequencies import read_frequencies
-from admixprs.formats.weights import read_weights
+from admixprs.formats.weights import read_weights, score_name
 from admixprs.inputs.ancestry import read_calls
 from admixprs.inputs.genotypes import open_files
+from admixprs.inputs.gwas import words_for
 from admixprs.inputs.training_samples import TrainingSamples, training_samples_behind
 from admixprs.inputs.variants import match_rules, quality_filter, variant_choice
 from admixprs.methods.kidney.apol1 import apol1_genotypes, find_build
@@ -33,7 +34,12 @@ _MIN_PEOPLE_FOR_FREQUENCIES = 50
 
 def read_models(options: WeightsOptions) -> tuple[list[Model], TrainingSamples]:
     """Those of --weights, and the people who trained them."""
-    models = [read_weights(pattern, options.weights_cols) for pattern in options.weights]
+    files = [*map(score_name, options.weights)]
+    has_calls = isinstance(options, LancOptions) and bool(options.lanc)
+    models = [
+        read_weights(pattern, words_for(name, options.weights_cols, files), by_ancestry=has_calls)
+        for name, pattern in zip(files, options.weights, strict=True)
+    ]
     names = [name for model in models for name in model.names]
     if twice := [name for name in set(names) if names.count(name) > 1]:
         raise UsageError(f"Two --weights files would both give the column {twice[0]}_SUM. Rename one.")

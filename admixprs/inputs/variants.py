@@ -24,7 +24,7 @@ _STARTS_AT_ZERO = {"bed0": True, "bed1": False, "range": False}
 def parse_chromosomes(words: Sequence[str]) -> set[int]:
     """The codes in words such as 1-22 and X."""
     chosen: set[int] = set()
-    for word in words:
+    for word in words:  # only with --chr
         ends = [chromosome_code(end) for end in word.split("-")]
         if OTHER in ends or len(ends) > 2 or ends[0] > ends[-1]:
             raise UsageError(f"--chr takes 1 to 22, X, XY and ranges such as 1-22, not '{word}'.")

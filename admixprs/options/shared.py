@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from admixprs.errors import UsageError
 from admixprs.options.declare import Options, option
 
+_WEIGHTS_COLS = (
+    "The columns of weights (default: all), and ROLE=COLUMN to name any by hand, as in effect=A2 beta=B. "
+    "NAME: before a word limits it to one file."
+)
+
 
 def _genotype_paths(pfile: str | None, bfile: str | None, vcf: list[str]) -> list[tuple[str, str]]:
     """Each pattern, and the suffix that makes it the file of calls."""
@@ -121,7 +126,7 @@ class SumstatsOptions(MatchOptions):
         [],
         "ROLE=COLUMN...",
         "Name columns by hand. Roles: chrom, pos, id, effect, other, ref, beta, or, se, z, p, "
-        "neglog10p, log10p, n, freq, info.",
+        "neglog10p, log10p, n, freq, info, study. ROLE=none leaves a column unused.",
     )
 
 
@@ -139,7 +144,7 @@ class WeightsOptions(GenotypeOptions, BuildOptions, MatchOptions, QualityOptions
     """Weights"""
 
     weights: list[str] = option([], "FILE...", ".model, PGS Catalog, PRS-CS or GWAS files, or plain tables.")
-    weights_cols: list[str] = option([], "LIST...", "The weight columns of a plain table. Default: all.")
+    weights_cols: list[str] = option([], "LIST...", _WEIGHTS_COLS)
     read_freq: str | None = option(None, "FILE", "PLINK frequencies, for weights that come without any.")
     min_overlap: float = option(0.75, "F", "Stop if less of a score's weight is matched.", low=0, high=1)
 
@@ -231,6 +236,7 @@ class PopulationOptions(ExternalOptions, ClumpOptions):
     """External results"""
 
     weights: list[str] = option([], "NAME=FILE...", "Ready-made weights, such as PRS-CS's, in place of a GWAS.")
+    weights_cols: list[str] = option([], "LIST...", _WEIGHTS_COLS)
 
 
 @dataclass(kw_only=True)

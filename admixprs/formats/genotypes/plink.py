@@ -94,7 +94,9 @@ class PlinkFile:
                 _FIXED_PHASED_DOSAGE,
                 _VARIABLE,
             ):
-                raise InputError(f"{self.path} is not a variant-major .bed or a .pgen. Remake it with --make-pgen.")
+                raise InputError(
+                    f"{self.path} is not a variant-major .bed or a .pgen. Remake it with plink2 --make-pgen."
+                )
             if mode != _BED and counts != (records, people):
                 raise InputError(
                     f"{self.path} holds {counts[0]:,} variants and {counts[1]:,} people, but {self._variants_path} "

@@ -92,8 +92,7 @@ def read_model(table: Table, name: str) -> Model:
         raise InputError(f"{table.path} has model format {facts[VERSION_KEY]}. Upgrade admixprs to read it.")
     text = [table.require(column) for role, column in _VARIANT_COLUMNS.items() if role != "pos"]
     rows = table.read(text, [column for column in table.columns if column not in text])
-    with table.file.lines() as lines:
-        ends_whole = all(line.endswith("\n") for line in lines)
+    ends_whole = table.file.ends_with_newline()
     if str(len(rows)) != facts.get("variants_number") or not ends_whole:
         raise InputError(
             f"{table.path} is truncated or was edited: it should have {facts.get('variants_number')} whole rows, "

@@ -1,5 +1,7 @@
 """PGS Catalog scoring files: plain or harmonised, with the old header or the new."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ from admixprs.core.chromosomes import chromosome_codes
 from admixprs.core.model import Model
 from admixprs.errors import InputError
 from admixprs.formats.stored.model import header_facts
+from admixprs.formats.sumstats.roles import Roles, columns_by_hand
+from admixprs.formats.sumstats.statistics import require_scale
 from admixprs.formats.sumstats.variant_columns import blank_if_missing, identify_variants, positions_of
 from admixprs.formats.tables.numbers import require_numbers
 from admixprs.formats.tables.reader import Table
@@ -17,17 +21,20 @@ from admixprs.runtime.journal import journal
 
 _DOSAGE_WEIGHTS = ["dosage_0_weight", "dosage_1_weight", "dosage_2_weight"]
 _COMPLEX = ["is_haplotype", "is_diplotype", "is_interaction"]
-_TEXT = [
-    "rsID",
-    "chr_name",
-    "chr_position",
-    "effect_allele",
-    "other_allele",
-    "reference_allele",
-    "hm_rsID",
-    "hm_chr",
-]
-_TEXT += ["hm_pos", "hm_inferOtherAllele", "is_dominant", "is_recessive", "allelefrequency_effect", *_COMPLEX]
+_TEXT = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "reference_allele"]
+_TEXT += ["hm_rsID", "hm_chr", "hm_pos", "hm_inferOtherAllele"]
+_TEXT += ["is_dominant", "is_recessive", "allelefrequency_effect", *_COMPLEX]
+_COLUMN_OF_ROLE = {
+    "id": "rsID",
+    "chrom": "chr_name",
+    "pos": "chr_position",
+    "effect": "effect_allele",
+    "other": "other_allele",
+    "beta": "effect_weight",
+    "or": "effect_weight",
+    "freq": "allelefrequency_effect",
+}
+_LEAST_RATIO = 0.3
 
 
 def is_scoring_file(table: Table) -> bool:
@@ -42,28 +49,62 @@ def _single_numbers(text: pd.Series, path: Path) -> pd.Series:
     return pd.Series(require_numbers(text.mask(several, ""), str(path)))
 
 
-def read_scoring_file(table: Table, name: str) -> Model:
-    text = {wanted: column for wanted in _TEXT if (column := table.find(wanted))}
-    numbers = {wanted: column for wanted in ["effect_weight", *_DOSAGE_WEIGHTS] if (column := table.find(wanted))}
-    rows = table.read(list(text.values()), list(numbers.values())).set_axis([*text, *numbers], axis=1)
-    facts = dict(header_facts(table))
+def _find_columns(table: Table, by_hand: Mapping[str, str]) -> dict[str, str]:
+    """The file's name for each of the Catalog's columns that it has."""
+    found = {wanted: table.find(wanted) for wanted in [*_TEXT, "effect_weight", *_DOSAGE_WEIGHTS]}
+    chosen = columns_by_hand(table, by_hand)
+    found |= {_COLUMN_OF_ROLE[role]: chosen.get(role) for role in by_hand if role in _COLUMN_OF_ROLE}
+    if found["effect_allele"] == found["other_allele"]:
+        found["other_allele"] = table.find("effect_allele")
+    return {wanted: column for wanted, column in found.items() if column}
+
+
+def _check_length(table: Table, count: int, facts: Mapping[str, str]) -> None:
+    """Subsets keep the whole score's header. A download that broke off shows in its last line."""
     promised = facts.get("variants_number", facts.get("Number of Variants", ""))
-    if promised.isdecimal() and len(rows) < int(promised):
-        raise InputError(
-            f"{table.path} has {len(rows):,} rows, but its header says {promised}. It is truncated: download it again, "
-            "or correct the header if you removed rows."
-        )
+    if promised.isdecimal() and count < int(promised):
+        shortfall = f"{table.path} has {count:,} rows, but its header says {int(promised):,}"
+        if not table.file.ends_with_newline():
+            raise InputError(
+                f"{shortfall}, and its last line has no end. It is truncated: download it again, or end the line if "
+                "you removed rows."
+            )
+        journal.warn(f"{shortfall}. It is scored as the subset that it is.")
+
+
+def _on_log_scale(roles: Roles, weights: pd.Series, weight_type: str) -> pd.Series:
+    """Most files of the type OR hold its logarithm, often beside a column OR. Some hold the ratios themselves."""
+    says_ratios = weight_type.upper() in ("OR", "HR", "ODDS RATIO", "HAZARD RATIO")
+    has_ratios = says_ratios and weights.min() > _LEAST_RATIO and not roles.table.find("OR", "HR")
+    if "or" in roles.by_hand or (has_ratios and "beta" not in roles.by_hand):
+        journal.note(f"Weights of {roles.table.path}", "they are ratios, so their logarithms are summed")
+        return np.log(weights.where(weights > 0))
+    if not re.search("(?i)beta|log|ln", weight_type):
+        require_scale(roles, "beta", weights.to_numpy())
+    return weights
+
+
+def read_scoring_file(table: Table, name: str, by_hand: Mapping[str, str], flag: str) -> Model:
+    """`by_hand` maps roles to columns, as the user gave them with `flag`."""
+    found = _find_columns(table, by_hand)
+    text = [column for wanted, column in found.items() if wanted in _TEXT]
+    read = table.read(text, [column for column in found.values() if column not in text])
+    rows = pd.DataFrame({wanted: read[column] for wanted, column in found.items()}, copy=False)
+    by_role = {role: found[wanted] for role, wanted in _COLUMN_OF_ROLE.items() if wanted in found}
+    roles = Roles(table, flag, by_hand, "PGS Catalog", by_role)
+    facts = dict(header_facts(table))
+    _check_length(table, len(rows), facts)
+    if "effect_weight" in rows:
+        rows["effect_weight"] = _on_log_scale(roles, rows.effect_weight, facts.get("weight_type", ""))
 
     def first_given(*names: str) -> pd.Series:
         columns = [blank_if_missing(rows[name]) for name in names if name in rows] or [pd.Series("", rows.index, "str")]
         return columns[0] if len(columns) == 1 else columns[0].mask(columns[0] == "", columns[1])
 
-    def flag(column: str) -> Array:
-        return (
-            np.array(rows[column].str.lower().isin(["true", "t", "1", "yes"]))
-            if column in rows
-            else np.zeros(len(rows), bool)
-        )
+    def is_true(column: str) -> Array:
+        if column not in rows:
+            return np.zeros(len(rows), bool)
+        return np.array(rows[column].str.lower().isin(["true", "t", "1", "yes"]))
 
     other = first_given("other_allele" if "other_allele" in rows else "reference_allele", "hm_inferOtherAllele")
     columns = {
@@ -76,14 +117,11 @@ def read_scoring_file(table: Table, name: str) -> Model:
     if "hm_pos" in rows:
         variants["harmonised_chrom"] = chromosome_codes(first_given("hm_chr"))
         variants["harmonised_pos"] = positions_of(_single_numbers(rows["hm_pos"], table.path))
-    weights, terms = _weights(rows, flag("is_dominant"), flag("is_recessive"))
+    weights, terms = _weights(rows, is_true("is_dominant"), is_true("is_recessive"))
     if np.isnan(weights).all():
         raise InputError(f"{table.path} has no weights.")
-    if facts.get("weight_type", "").upper() in ("OR", "HR") and np.nanmin(weights) > 0.3:
-        journal.warn(f"{table.path} says that its weights are ratios. They are summed as written, not as logs.")
-    spans = np.any([flag(column) for column in _COMPLEX], axis=0) | np.array(
-        ~variants.effect.str.fullmatch(r"[A-Z0-9-]+")
-    )
+    is_named_allele = np.array(~variants.effect.str.fullmatch(r"[A-Z0-9-]+"))
+    spans = np.any([is_named_allele, *map(is_true, _COMPLEX)], axis=0)
     unscorable = {
         "haplotypes, interactions or named alleles": spans,
         "without a weight": ~np.isfinite(weights),
@@ -91,7 +129,7 @@ def read_scoring_file(table: Table, name: str) -> Model:
     frequencies = np.where(spans, np.nan, _single_numbers(first_given("allelefrequency_effect"), table.path))
     frequencies[(frequencies < 0) | (frequencies > 1)] = np.nan
     weights = np.where(np.isfinite(weights), weights, 0)[:, None]
-    return Model([name], variants, weights, frequencies, None, terms, unscorable, facts)
+    return Model([name], variants, weights, frequencies, None, terms, unscorable, facts, roles.allele_header())
 
 
 def _weights(rows: pd.DataFrame, dominant: Array, recessive: Array) -> tuple[Array, Array | None]:

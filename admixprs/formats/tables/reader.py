@@ -1,6 +1,7 @@
 """The one reader of text tables. It finds the header and the separator, then reads the columns asked for."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -22,9 +23,12 @@ SEPARATORS = ("\t", ";", ",", " ", "|")
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 1 << 24
 _TIDY_ROWS, _SAMPLED_ROWS = 1 << 16, 100
-_NUMERIC = re.compile(r"[+\N{MINUS SIGN}-]?[\d.,]+([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_PLAIN_SIGNS = str.maketrans("\N{MINUS SIGN},", "-.")
+_MISSING = frozenset(MISSING)
 
 
+@functools.cache
 def plain_name(name: str) -> str:
     """A column's name without case, '#' or punctuation, so that 'P-value' is 'p.value'."""
     return re.sub(r"[\s#_.-]", "", name).lower()
@@ -73,10 +77,10 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that the table has: by its exact name, else whatever its case."""
+        by_plain_name = {plain_name(column): column for column in reversed(self.columns)}
         for name in names:
-            alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
-            if alike:
-                return name if name in alike else alike[0]
+            if plain_name(name) in by_plain_name:
+                return name if name in self.columns else by_plain_name[plain_name(name)]
         return None
 
     def require(self, name: str) -> str:
@@ -113,17 +117,16 @@ class Table:
         except pa.ArrowInvalid:
             return self._read_irregular(types)
 
-    def number_columns(self) -> list[str]:
-        """Those whose first rows hold a number, or nothing at all."""
+    def first_numbers(self) -> dict[str, list[float]]:
+        """The columns whose first rows hold a number or nothing at all, each with those numbers."""
         top = [fields for _, fields in itertools.islice(self._rows(), _SAMPLED_ROWS)]
-        given = (
-            [value for value in values if value not in MISSING] for values in itertools.zip_longest(*top, fillvalue="")
-        )
-        return [
-            name
-            for name, values in zip(self.columns, given, strict=False)
-            if not values or any(map(_NUMERIC.fullmatch, values))
-        ]
+        found = {}
+        for name, cells in zip(self.columns, itertools.zip_longest(*top, fillvalue=""), strict=False):
+            given = [cell for cell in cells if cell not in _MISSING]
+            numbers = [float(cell.translate(_PLAIN_SIGNS)) for cell in given if _NUMBER.fullmatch(cell)]
+            if numbers or not given:
+                found[name] = numbers
+        return found
 
     def _read_regular(self, types: dict[str, pa.DataType]) -> pa.Table:
         names = [name if name in types else f"unread {place}" for place, name in enumerate(self.columns)]

@@ -32,14 +32,14 @@ def _score_columns(table: PersonTable) -> list[str]:
     for endings in (("_SUM", "_Z", "_GPS"), ("_AVG",)):
         if found := [name for name in columns if name.upper().endswith(endings)]:
             return found
-    return [name for name in table.table.number_columns() if name in columns]
+    return [name for name in table.table.first_numbers() if name in columns]
 
 
 def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
     """Of `wanted`, those that the table has. Names lose _SUM but keep _AVG, so neither passes for the other."""
     table, part = open_person_table(path, "SCORE"), sidecar_of(path).get("part")
     if part and (part["shard"][1] > 1 or AUTOSOMES.intersection(part["available"]).difference(part["chromosomes"])):
-        journal.warn(f"{path} is only a part of its scores (--chr or --shard). Join the parts with merge.")
+        journal.warn(f"{path} is only one array task's part of its scores. Join the parts with merge.")
     if (label := table.table.find("PGS")) and (total := table.table.find("SUM")):
         ids, rows = table.read([label], [total])
         if (twice := ids.assign(label=rows[label]).duplicated()).any():
@@ -50,7 +50,7 @@ def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
     chosen = [name for word in wanted for name in table.named(word) or table.named(word + "_SUM")]
     names = list(dict.fromkeys(chosen)) if wanted else _score_columns(table)
     if not names and not wanted:
-        raise InputError(f"{path} has no column of scores. Name it with --score-name.")
+        raise InputError(f"{path} has no column of scores. End its name in _SUM, as in PRS_SUM.")
     ids, scores = table.read(numbers=names)
     if np.isinf(scores.to_numpy(float)).any():
         raise InputError(f"{path} holds an infinite score. Correct it, or write NA.")

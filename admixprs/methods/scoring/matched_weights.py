@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import REASONS, Match, MatchRules, match_variants
 from admixprs.cohort.variant_filters import VariantChoice, first_reasons, survivors
@@ -135,6 +136,9 @@ def match_weights(
 ) -> MatchedWeights:
     """`genotypes` are unfiltered: a variant that the user leaves out adds nothing, unlike one that is absent."""
     match = match_variants(model.variants, genotypes.variants, rules)
+    if model.header:
+        model.frequencies = settle_effect_allele(model.header, model.variants, model.frequencies, match, genotypes)
+        model.header = None
     reasons, elsewhere = {}, {}
     if choice and (own := choice.reasons(model.variants)):
         theirs = choice.reasons(genotypes.variants)

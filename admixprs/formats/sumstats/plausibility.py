@@ -1,0 +1,116 @@
+"""Whether the values of a GWAS can be what its header calls them. docs/checks.md gives the rates of false alarms.
+
+All arrays have a value per row, NaN where the file has none. logp is -log10 p.
+"""
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.numerics.p_values import z_of_logp
+
+_SAMPLED_ROWS, _FEWEST_ROWS = 5000, 10
+_STRAY_SHARE = 0.01
+_MISSING_CODE = -9
+_MISFIT = np.log(1.5)  # between an effect over its SE and the z of its p
+_FEWEST_PEOPLE, _MOST_STUDIES = 100, 1000
+_ASSUMED_PEOPLE = 100_000
+_MOST_SDS = 3  # of the trait, for what one variant explains and for an SE
+_MOST_INFLATION = 30  # of an SE, over what the variant's frequency and N imply
+_GENOME_WIDE_Z = 5.45
+_MOST_DISAGREEMENT = 10
+_FLOORED_LOGP = 15  # programs cap p, at the earliest at a float's precision
+
+
+def _sample(values: Array) -> Array:
+    return values[:: len(values) // _SAMPLED_ROWS + 1]
+
+
+def holds_ratios(values: Array, se: Array | None = None, logp: Array | None = None) -> bool | None:
+    """True for odds or hazard ratios, False for betas, and None where the values leave it open."""
+    values = _sample(values)
+    given = values[np.isfinite(values) & (values != _MISSING_CODE)]
+    if (given < 0).sum() > _STRAY_SHARE * len(given):
+        return False
+    logs = np.log(given[given > 0])
+    if not len(logs):
+        return None
+    if se is not None and logp is not None:
+        se, logp = _sample(se), _sample(logp)
+        tested = (values > 0) & (values != 1) & (se > 0) & (logp > 0.2) & (logp < 300)
+        if tested.sum() >= 3:
+            sizes = z_of_logp(logp[tested]) * se[tested]  # of the effects that the p-values imply
+            as_betas = np.median(np.abs(np.log(values[tested] / sizes)))
+            as_ratios = np.median(np.abs(np.log(np.abs(np.log(values[tested])) / sizes)))
+            if as_betas > max(_MISFIT, 2 * as_ratios) and np.median(logs) > np.log(0.5):
+                return True
+            if as_ratios > max(_MISFIT, 2 * as_betas):
+                return False
+            if min(as_betas, as_ratios) < _MISFIT:
+                return None
+    if len(logs) < _FEWEST_ROWS:
+        return None
+    # Ratios crowd about 1, far more tightly than the betas of trait-raising alleles crowd about anything.
+    lowest, median, highest = np.quantile(logs, [0.1, 0.5, 0.9])
+    if -0.1 < median < 0.25 and 0 < highest - lowest < 0.63:
+        return True
+    return False if median < np.log(0.4) else None
+
+
+def counts_studies(n: Array) -> bool:
+    """Whether a column called N is too small to count people."""
+    given = _sample(n)[_sample(n) > 0]
+    if not len(given):
+        return False
+    return bool(np.median(given) < (_MOST_STUDIES if given.min() <= 2 else _FEWEST_PEOPLE))
+
+
+def absurd_rows(beta: Array, se: Array, logp: Array, n: Array, freq: Array) -> dict[str, Array]:
+    """For each reason, the rows that no study could give.
+
+    A variant of heterozygosity h = 2f(1 - f) in n people has SE = sd / sqrt(h n), so the typical row gives the trait's
+    sd in the file's own units. However large a real effect is, the variance h beta^2 that it explains is under sd^2.
+    """
+    sizes = _sample(n)[_sample(n) > 0]
+    people = np.median(sizes) if len(sizes) else _ASSUMED_PEOPLE
+    sd = _trait_sd(_sample(se), np.nan_to_num(_sample(n), nan=people), _sample(freq))
+    if not sd:
+        return {}
+    # No row passes the tests below unless it passes this one, which is cheap.
+    rows = np.flatnonzero((np.abs(beta) > 30 * se) | (np.abs(beta) > _MOST_SDS * sd) | (se > 4 * sd / np.sqrt(people)))
+    size, error, own_logp = np.abs(beta[rows]), se[rows], logp[rows]
+    z = size / error
+    own_people = np.nan_to_num(n[rows], nan=people)
+    stated_h = 2 * freq[rows] * (1 - freq[rows])
+    h = np.where(np.isnan(stated_h), np.minimum(sd**2 / (own_people * error**2), 0.5), stated_h)
+
+    too_large = size * np.sqrt(h) > _MOST_SDS * sd
+    is_weak = z < _GENOME_WIDE_Z
+    under_one_carrier = (error > _MOST_SDS * sd) & (is_weak | bool(len(sizes)))
+    too_vague = under_one_carrier | (is_weak & (error * np.sqrt(h * own_people) > _MOST_INFLATION * sd))
+    typical_z = np.nanmedian(np.abs(_sample(beta) / _sample(se)))
+    suspect = np.flatnonzero(z > _MOST_DISAGREEMENT * max(typical_z, 3))
+    contradicted = np.zeros(len(rows), bool)
+    if len(suspect):
+        suspect = suspect[own_logp[suspect] < max(np.nanmax(logp), _FLOORED_LOGP)]
+        contradicted[suspect] = z[suspect] > _MOST_DISAGREEMENT * (z_of_logp(own_logp[suspect]) + 3)
+
+    def in_file(mask: Array) -> Array:
+        found = np.zeros(len(beta), bool)
+        found[rows[mask]] = True
+        return found
+
+    return {
+        "with an impossible effect": in_file(too_large | contradicted),
+        "with an impossible standard error": in_file(too_vague),
+    }
+
+
+def _trait_sd(se: Array, n: Array, freq: Array) -> float | None:
+    """Without frequencies, the most precise tenth of the rows are taken for common variants."""
+    per_person = se * np.sqrt(n)
+    scaled = per_person * np.sqrt(2 * freq * (1 - freq))
+    if (scaled > 0).sum() >= _FEWEST_ROWS:
+        return float(np.median(scaled[scaled > 0]))
+    if (per_person > 0).sum() >= _FEWEST_ROWS:
+        return float(np.quantile(per_person[per_person > 0], 0.1) * np.sqrt(0.5))
+    return None
