@@ -12,6 +12,7 @@ from admixprs.cohort.allele_counts import AlleleCounts, allele_counts, call_sums
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.core.chromosomes import sort_keys
 from admixprs.errors import InputError
+from admixprs.formats.tables.variant_lists import in_list
 from admixprs.runtime.journal import journal
 
 _LAST = np.iinfo(np.int64).max
@@ -52,7 +53,7 @@ class VariantChoice:
         """The reasons by which a variant is in no array task."""
 
         def listed(items: Array | list[str]) -> Array:
-            return np.array(variants["id"].isin(items)) if isinstance(items, list) else in_intervals(variants, items)
+            return in_list(variants, items) if isinstance(items, list) else in_intervals(variants, items)
 
         reasons = {}
         if self.extract is not None:

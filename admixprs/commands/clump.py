@@ -15,7 +15,7 @@ from admixprs.methods.ld import clumping
 from admixprs.methods.ld.clumping import within_reach
 from admixprs.numerics.p_values import least_logp
 from admixprs.options.clump import ClumpCommandOptions
-from admixprs.outputs.clumps import clump_table, write_clumps
+from admixprs.outputs.clumps import clump_table, with_own_ids, write_clumps
 from admixprs.outputs.run import running
 from admixprs.runtime.journal import journal
 from admixprs.shards.record import leave_part
@@ -37,17 +37,16 @@ def clump(options: ClumpCommandOptions) -> pd.DataFrame:
         if len(rows):
             reasons = quality_filter(options).reasons_in(genotypes.take_variants(rows))
             rows = rows[survivors("Within reach of an index variant", len(rows), reasons, genotypes.is_part)]
-        genotypes, logp = genotypes.take_variants(rows), gwas.logp[rows]
+        every_id = genotypes.variants["id"]
+        genotypes = genotypes.take_variants(rows)
+        logp = gwas.logp[rows]
         owners = clumping.clump(genotypes, logp[None], min_logp, *clump_rule(options))[0]
 
-        table = clump_table(genotypes.variants, logp, owners, least_logp(options.clump_p2))
+        variants = with_own_ids(genotypes.variants, owners, every_id)
+        table = clump_table(variants, logp, owners, least_logp(options.clump_p2))
         journal.count(f"Clumps at p {options.clump_p1:g}, r2 {options.clump_r2:g}", "index variants", len(table))
         if table.empty and not genotypes.is_part:
             journal.warn(f"No variant has p at most {options.clump_p1:g}. Raise --clump-p1.")
-        if (table.ID == ".").any() or (
-            len(table) < len(rows) and genotypes.variants["id"].isin(table.ID).sum() > len(table)
-        ):
-            journal.warn("Some index variants have no ID of their own, so --extract will not tell them from others.")
         write_clumps(run, table.assign(P=pd.array(number_text(table.P, is_log10=True), "str")))
         leave_part(run, options, genotypes)
         return table.rename(columns={"P": "LOG10_P"})

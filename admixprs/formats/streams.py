@@ -27,6 +27,10 @@ def input_path(path: str | Path) -> Path:
     return path
 
 
+def is_compressed(start: bytes) -> bool:
+    return start[:2] in _COMPRESSIONS
+
+
 def decompressed(raw: pa.NativeFile) -> pa.NativeFile:
     compression = _COMPRESSIONS.get(raw.read(2))
     raw.seek(0)
@@ -44,11 +48,14 @@ class TextFile:
 
     def __init__(self, path: str | Path) -> None:
         self.path = input_path(path)
-        self._piped = None if self.path.is_file() else self.path.read_bytes()
+        self.content = None if self.path.is_file() else self.path.read_bytes()  # if set, it stands for the file
+
+    def raw(self) -> pa.NativeFile:
+        return pa.OSFile(str(self.path)) if self.content is None else pa.BufferReader(self.content)
 
     @contextlib.contextmanager
     def stream(self) -> Iterator[pa.NativeFile]:
-        with pa.OSFile(str(self.path)) if self._piped is None else pa.BufferReader(self._piped) as raw:
+        with self.raw() as raw:
             try:
                 yield decompressed(raw)
             except UnicodeDecodeError:

@@ -70,6 +70,19 @@ def _as_trait(name: str, text: pd.Series, source: str, options: PhenotypeOptions
     return Trait(name, values, binary=True)
 
 
+def _categories(text: pd.Series, table: PersonTable) -> pd.Series:
+    """NaN where missing. Labels that differ only in case or spaces take their commonest spelling."""
+    labels = text.mask(text.isin(MISSING))
+    spellings: dict[str, list[str]] = {}
+    for label in labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
+        spellings.setdefault("".join(label.casefold().split()), []).append(label)
+    if alike := [group for group in spellings.values() if len(group) > 1]:
+        examples = "; ".join(", ".join(map(repr, group)) for group in alike[:5])
+        journal.note(f"Column {text.name} of {table.table.path}", f"labels read as one category: {examples}")
+        return labels.map({label: group[0] for group in spellings.values() for label in group}).astype("str")
+    return labels
+
+
 def _of_people(values: Array, rows: Array) -> Array:
     return np.where(rows >= 0, values[rows], np.nan)
 
@@ -136,7 +149,7 @@ def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataF
                 raise InputError(f"Two --covar files have the column {name}. Rename one, or use --covar-name.")
             values = _numbers(text[name], f"{table.table.path}, column {name}", options)
             if values is None:
-                words = text[name].mask(text[name].isin([*MISSING, str(_PLINK_MISSING)]))
+                words = _categories(text[name].mask(text[name] == str(_PLINK_MISSING)), table)
                 covariates[name] = words.array.take(rows, allow_fill=True)
             else:
                 covariates[name] = _of_people(values, rows)
@@ -149,7 +162,7 @@ def load_labels(table: PersonTable, column: str | None, people: pd.DataFrame, fl
     if len(names) != 1:
         raise UsageError(f"Choose a column of {table.table.path} with {flag}: {', '.join(names[:20])}.")
     text, rows = read_columns(table, names, people)
-    labels = text[names[0]].mask(text[names[0]].isin(MISSING))
+    labels = _categories(text[names[0]], table)
     if labels.nunique() > MAX_GROUPS:
         raise InputError(
             f"{table.table.path}, column {names[0]}, has over {MAX_GROUPS} different labels. Is it a group?"

@@ -64,3 +64,17 @@ def test_index_variants_are_nearly_plink_19s(cohort):
     run("clump --bfile g --sumstats gwas --clump-p1 1 --out c")
     ours, theirs = set(lines_of("c.index.ids")), set(pd.read_csv("p.clumped", sep=r"\s+").SNP)
     assert len(ours & theirs) / len(ours | theirs) > 0.9
+
+
+@pytest.mark.parametrize("name", [".", "rs1"])
+def test_index_variants_without_an_id_of_their_own_can_be_extracted(name):
+    calls = np.random.default_rng(0).choice(["0/0", "0/1", "1/1"], (5, 40))
+    ids = [name] * 4 + ["rs9"]
+    records = [f"chr1 {row + 1}000000 {ids[row]} A G {' '.join(calls[row])}" for row in range(5)]
+    write_vcf("g.vcf", [f"s{number}" for number in range(40)], records)
+    rows = [f"1 {row + 1}000000 G A {10**row} {p}" for row, p in enumerate([0.5, 1e-9, 0.5, 0.5, 1e-8])]
+    write("gwas", "CHR POS A1 A2 effect_weight P", *rows)
+    run("clump --vcf g.vcf --sumstats gwas --out c")
+    assert lines_of("c.index.ids") == ["1:2000000:A:G", "rs9"]
+    run("gps-score --vcf g.vcf --weights gwas --extract c.index.ids --out s")
+    assert list(read("s.sscore").gwas_SUM) == list([10, 10_000] @ np.char.count(calls[[1, 4]], "1"))

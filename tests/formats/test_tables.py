@@ -1,7 +1,9 @@
 import gzip
+import io
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -13,7 +15,18 @@ from admixprs.formats.tables.numbers import parse_log10, parse_numbers
 from admixprs.formats.tables.people import open_person_table, read_id_list
 from admixprs.formats.tables.variant_lists import read_intervals
 from admixprs.formats.tables.writer import number_text, write_table
-from tests.helpers import write
+from admixprs.inputs.phenotypes import load_covariates, load_labels
+from admixprs.options.shared import PhenotypeOptions
+from tests.helpers import lines_of, read, run, write, write_vcf
+
+
+def workbook(rows):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
 
 CLEAN = "IID\tage\tbmi\n007\t41\t22.5\nNA\t52\tNA\na.b_c\t63\t-0.125\n"
 SAVED = {
@@ -32,6 +45,11 @@ SAVED = {
     "other missing": CLEAN.replace("52\tNA", "52\t#N/A").encode(),
     "no last newline": CLEAN[:-1].encode(),
     "gzip": gzip.compress(CLEAN.encode()),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "windows-1252": ("Export März \N{EN DASH} Kohorte\n" + CLEAN).encode("cp1252"),
+    "xlsx": workbook(
+        [["Export"], [], ["IID", "age", "bmi"], ["007", 41, 22.5], ["NA", 52, None], ["a.b_c", 63, -0.125]]
+    ),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
 }
 
@@ -55,7 +73,8 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         (CLEAN.replace("\t22.5", "").encode(), "line 2: 2 fields where 3"),
         (CLEAN.replace("52", "5x").encode(), "line 3: '5x' in column age"),
         (b"IID\tage\tbmi\na\t1\t1,234\n", "decimals or thousands"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-32"), "UTF-8"),
+        (SAVED["xlsx"][:-40], "no Excel workbook"),
         (gzip.compress(CLEAN.encode() * 99)[:-30], "truncated"),
         (b"", "is empty"),
         (b"IID\tage\tage\tbmi\n", "two columns named"),
@@ -113,3 +132,55 @@ def test_written_text_reads_back():
 def test_intervals_as_r_and_spreadsheets_write_them(text):
     Path("t").write_text(text)
     assert read_intervals("t", first_is_zero=True).tolist() == [[1, 101, 3_000_000]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@given(st.lists(st.text("aZ09éÜñøß", min_size=1, max_size=5), min_size=1, max_size=4))
+def test_accented_names_survive_each_of_excels_encodings(encoding, names):
+    names = [f"{name}.€" for name in names]
+    Path("t").write_bytes("".join(f"{name},1\r\n" for name in ["IID", *names]).encode(encoding))
+    assert list(open_person_table("t").read()[0].iid) == names
+
+
+def test_a_workbooks_numbers_are_ids_without_a_decimal_point():
+    Path("t.xlsx").write_bytes(workbook([["IID"], [1000001], [123456789012.0]]))
+    assert list(read_id_list("t.xlsx").iid) == ["1000001", "123456789012"]
+
+
+def test_labels_that_differ_in_case_or_spaces_are_one_category():
+    labels = ["Site A", "site a", "Site A", "SITE  A", "SiteB", "Site\N{NO-BREAK SPACE}B", "SiteB", "n/a"]
+    path = write("t", "IID,site", *(f"{number},{label}" for number, label in enumerate(labels)))
+    people = pd.DataFrame({"iid": [*"01234567"], "fid": "0"})
+    expected = ["Site A"] * 4 + ["SiteB"] * 3 + ["missing"]
+    assert list(load_covariates(PhenotypeOptions(covar=[path]), people).site.fillna("missing")) == expected
+    assert list(load_labels(open_person_table(path), None, people, "--group").fillna("missing")) == expected
+
+
+ORDINARY = ["HG00096", "1000001", "-1", "0", "a-b", "O'Neil", "'t_Hooft", "1001.1"]
+FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3"]
+ALTERED = ["007", "1e5", "NA", "1.10", "1234567890123456"]
+
+
+def test_text_is_marked_where_a_spreadsheet_would_change_it():
+    for name in ("t.tsv", "t.sscore"):
+        write_table(Path(name), {"IID": ORDINARY + FORMULAS + ALTERED})
+    assert lines_of("t.tsv")[1:] == ORDINARY + [f"'{name}" for name in FORMULAS + ALTERED]
+    assert lines_of("t.sscore")[1:] == ORDINARY + [f"'{name}" for name in FORMULAS] + ALTERED
+
+
+@pytest.mark.parametrize("name", ["t.tsv", "t.sscore"])
+@given(st.lists(st.text("'=+-@0e1.NA\"", min_size=1, max_size=4).filter(lambda name: name.strip('"')), min_size=1))
+def test_any_name_reads_back_unchanged(name, names):
+    write_table(Path(name), {"IID": names, "=x": np.ones(len(names))})
+    table = open_person_table(name)
+    assert list(table.read()[0].iid) == names
+    assert table.value_columns == ["=x"]
+
+
+def test_odd_ids_pass_from_one_command_to_the_next():
+    names = FORMULAS + ALTERED + ORDINARY
+    write_vcf("g.vcf", names, ["1 1 rs1 A G " + " ".join(["0/0", "0/1", "1/1"][n % 3] for n in range(len(names)))])
+    run("gps-score --vcf g.vcf --out s --weights", write("=w", "rs1 G 1"))
+    assert not any(cell[0] in "=@+" for line in lines_of("s.sscore") for cell in line.split("\t"))
+    run("gps-score --vcf g.vcf --out kept --keep s.sscore --weights =w")
+    assert len(read("kept.sscore")) == len(names)

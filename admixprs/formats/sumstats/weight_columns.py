@@ -33,7 +33,9 @@ def statistics_in(table: Table) -> dict[str, str]:
     usual = {plain_name(name): kind for kind in _STATISTIC_ROLES for name in _names_of(_STATISTIC_ROLES[kind])}
     found = {column: usual[plain_name(column)] for column in table.columns if plain_name(column) in usual}
     for column, values in table.first_numbers().items():
-        if column in found or not values or min(values) < 0 or np.mean(np.equal(values, 0)) > 0.1:
+        if column.lower().startswith("effect_weight") or column in found:
+            continue
+        if not values or min(values) < 0 or np.mean(np.equal(values, 0)) > 0.1:
             continue
         words = re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", column).lower()
         if kinds := [kind for kind, pattern in _STATISTIC_WORDS.items() if re.search(pattern, words)]:

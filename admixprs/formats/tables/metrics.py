@@ -11,13 +11,10 @@ from admixprs.formats.tables.reader import open_table
 from admixprs.formats.tables.writer import write_table
 
 _LABELS = ("SCORE", "GROUP")
-# A spreadsheet would run a name that starts like a formula, so such a name is written after an apostrophe.
-_FORMULA = r"[=+@-]"
 
 
 def write_metrics(path: Path, table: pd.DataFrame) -> None:
-    labels = {name: table[name].mask(table[name].str.match(_FORMULA), "'" + table[name]) for name in _LABELS}
-    write_table(path, table.assign(**labels), digits=9, log10_columns=["P", "P_HET"])
+    write_table(path, table, digits=9, log10_columns=["P", "P_HET"])
 
 
 def read_metrics(path: str) -> pd.DataFrame:
@@ -47,5 +44,4 @@ def read_metrics(path: str) -> pd.DataFrame:
         raise InputError(
             f"{path} gives {rows.METRIC[twice].iloc[0]} twice. Put several cohorts' names in a COHORT column."
         )
-    labels = {name: rows[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for name in _LABELS}
-    return rows.assign(P=logs, METRIC=rows.METRIC.str.upper(), **labels)[rows.METRIC != ""]
+    return rows.assign(P=logs, METRIC=rows.METRIC.str.upper())[rows.METRIC != ""]

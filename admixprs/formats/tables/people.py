@@ -24,6 +24,7 @@ ID_NAMES = (
     "patient_id",
 )
 _PLAIN_ID_NAMES = {plain_name(name) for name in ID_NAMES}
+_LARGEST_SAVED = 1 << 28  # bytes: more than a spreadsheet holds
 _NOT_VALUES = {"fid", "sid", "pat", "mat"}
 
 
@@ -72,7 +73,9 @@ def _is_headless_row(fields: list[str]) -> bool:
 
 def open_person_table(path: str | Path, unnamed: str = "COLUMN") -> PersonTable:
     """Without a header the columns are FID, IID and then `unnamed` 1, 2, ..., as in PLINK."""
-    table = open_table(path, lambda names: len(names) > 1 and _has_id(names), "a header with IID", _is_headless_row)
+    table = open_table(
+        path, lambda names: len(names) > 1 and _has_id(names), "a header with IID", _is_headless_row, _LARGEST_SAVED
+    )
     if not table.has_header:
         table.columns = ["FID", "IID", *(f"{unnamed}{number}" for number in range(1, len(table.columns) - 1))]
     return PersonTable(table, str(table.find(*ID_NAMES)), table.find("FID"))
@@ -80,7 +83,7 @@ def open_person_table(path: str | Path, unnamed: str = "COLUMN") -> PersonTable:
 
 def read_id_list(path: str) -> pd.DataFrame:
     """fid and iid, from lines of 'FID IID' or a lone IID, or from any table with a header."""
-    table = open_table(path, _has_id, "IDs", is_row=bool)
+    table = open_table(path, _has_id, "IDs", bool, _LARGEST_SAVED)
     if table.has_header:
         return PersonTable(table, str(table.find(*ID_NAMES)), table.find("FID")).read()[0]
     rows = [fields for fields in table.loose_rows() if fields]

@@ -18,10 +18,12 @@ from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.streams import TextFile
 from admixprs.formats.tables.numbers import MISSING, parse_numbers
+from admixprs.formats.tables.spreadsheets import saved_table, unmarked, unmarked_words
 
 SEPARATORS = ("\t", ";", ",", " ", "|")
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 1 << 24
+SMALL_TABLE_BYTES = 1 << 21
 _TIDY_ROWS, _SAMPLED_ROWS = 1 << 16, 100
 _NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_SIGNS = str.maketrans("\N{MINUS SIGN},", "-.")
@@ -61,6 +63,12 @@ def _splittings(line: str) -> Iterator[tuple[str, list[str]]]:
 
 def _types(text: Sequence[str], numbers: Sequence[str]) -> dict[str, pa.DataType]:
     return dict.fromkeys(text, pa.large_string()) | dict.fromkeys(numbers, pa.float64())
+
+
+def _is_bare(text: pa.ChunkedArray) -> bool:
+    """Whether it is ASCII without spaces or apostrophes. To find that out is much quicker than to trim it."""
+    pieces = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+    return all(piece.min(initial=127) > ord("'") for piece in pieces)
 
 
 @dataclass
@@ -140,8 +148,8 @@ class Table:
                 pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=MISSING),
             )
         for place, (name, kind) in enumerate(types.items()):
-            if kind == pa.large_string():
-                table = table.set_column(place, name, pc.utf8_trim_whitespace(table[name]))
+            if kind == pa.large_string() and not _is_bare(table[name]):
+                table = table.set_column(place, name, unmarked(pc.utf8_trim_whitespace(table[name])))
         first = table.column(0)
         if first.type == pa.large_string():
             # Empty rows, comments and the headers of concatenated files parse, but are not data.
@@ -167,7 +175,7 @@ class Table:
         with self.file.lines() as lines:
             for line in lines:
                 if _may_start_table(line) and not line.startswith("#"):
-                    yield next(_splittings(line))[1]
+                    yield unmarked_words(next(_splittings(line))[1])
 
     def _read_irregular(self, types: dict[str, pa.DataType]) -> pa.Table:
         """Row by row: padded, ragged or oddly spelled tables, and the line number of what is wrong."""
@@ -187,7 +195,7 @@ class Table:
                 chunk.append(pa.array([fields[place] for _, fields in batch], pa.large_string()))
         columns = {}
         for (name, kind), chunk in zip(types.items(), chunks, strict=True):
-            columns[name] = column = pa.chunked_array(chunk, pa.large_string())
+            columns[name] = column = unmarked(pa.chunked_array(chunk, pa.large_string()))
             if kind != pa.large_string():
                 values, unreadable = parse_numbers(column.to_pandas(), f"{self.path}, column {name}")
                 if unreadable.any():
@@ -205,13 +213,15 @@ def open_table(
     is_header: Callable[[list[str]], object],
     expected: str,
     is_row: Callable[[list[str]], object] | None = None,
+    largest_saved: int = SMALL_TABLE_BYTES,
 ) -> Table:
     """The table under the first line whose plain names pass `is_header`.
 
     Where there is none and `is_row` is given, the table starts at the first line that passes it, and its
     columns are named 1, 2, ... `expected` describes the header to a user whose file has none.
+    Up to `largest_saved` bytes, the file may be as a spreadsheet saves it.
     """
-    file = TextFile(path)
+    file = saved_table(path, largest_saved)
     top = _top_lines(file)
     candidates = [(place, line) for place, line in enumerate(top) if _may_start_table(line)]
     if not candidates:
@@ -220,7 +230,7 @@ def open_table(
     for (place, line), (_, below) in zip(candidates, [*candidates[1:], (0, "")], strict=True):
         for separator, fields in _splittings(line):
             if is_header([plain_name(field) for field in fields]):
-                headers.append(Table(file, fields, separator, top[:place], has_header=True))
+                headers.append(Table(file, unmarked_words(fields), separator, top[:place], has_header=True))
                 # A title or comment may hold the words of a header, but is not as wide as the line under it.
                 if (
                     len(_without_trailing_blanks(split_fields(below, separator), len(fields))) == len(fields)

@@ -1,17 +1,41 @@
 """The files of --extract and --exclude: variant IDs, or intervals."""
 
 import numpy as np
+import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.core.chromosomes import chromosome_codes
+from admixprs.core.chromosomes import chromosome_codes, chromosome_names
 from admixprs.errors import InputError
-from admixprs.formats.streams import TextFile
-from admixprs.formats.tables.reader import open_table
+from admixprs.formats.tables.reader import SMALL_TABLE_BYTES, open_table
+from admixprs.formats.tables.spreadsheets import saved_table, unmarked_words
+from admixprs.runtime.journal import journal
+
+UNNAMED = "."  # the ID of a variant that has none
+
+
+def site_names(variants: pd.DataFrame) -> pd.Series:
+    """CHROM:POS:REF:ALT, by which a list can name a variant that has no ID of its own."""
+    chrom = chromosome_names(variants.chrom.to_numpy()).set_axis(variants.index)
+    return chrom + ":" + variants.pos.astype("str") + ":" + variants.ref + ":" + variants.alt
+
+
+def in_list(variants: pd.DataFrame, names: list[str]) -> Array:
+    """The mask of variants that are listed by their ID, or by their `site_names`."""
+    listed = np.array(variants["id"].isin(names))
+    sites = pd.Series([name for name in names if ":" in name], dtype="str")
+    sites = sites[~sites.isin(variants["id"][listed])] if len(sites) else sites
+    if len(sites) and "alt" in variants:
+        near = np.array(variants.pos.isin(pd.to_numeric(sites.str.split(":").str[1], errors="coerce")))
+        listed[near] |= np.array(site_names(variants[near]).isin(sites.str.removeprefix("chr")))
+    return listed
 
 
 def read_variant_ids(path: str) -> list[str]:
-    with TextFile(path).lines() as lines:
-        words = lines.read().replace('"', "").replace(",", " ").split()
+    with saved_table(path, SMALL_TABLE_BYTES).lines() as lines:
+        words = unmarked_words(lines.read().replace('"', "").replace(",", " ").split())
+    if UNNAMED in words:
+        journal.warn(f"{path} lists the ID '{UNNAMED}', which names no variant. Name those as CHROM:POS:REF:ALT.")
+        words = [word for word in words if word != UNNAMED]
     # A semicolon may part two IDs, or stand within one, as in VCF's rs1;rs2.
     return words + [name for word in words if ";" in word for name in word.split(";") if name]
 

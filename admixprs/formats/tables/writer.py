@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from admixprs.arrays import Array
+from admixprs.formats.tables.spreadsheets import marked_as_text
 from admixprs.runtime.jit import kernel
 from admixprs.runtime.parallel import ordered_map
+from admixprs.runtime.staging import final_name
 
 _CELLS_PER_CHUNK, _CELL_BYTES = 1 << 19, 32
 _POWERS = 10.0 ** np.arange(-308, 309)
@@ -22,6 +24,8 @@ _TRIPLES = np.array([list(b"%03d" % number) for number in range(1000)], np.uint8
 _SPECIAL = np.frombuffer(b"NAinf", np.uint8)
 # How a column of numbers is printed. LOG10 prints 10 ** value, however small; WORD is a place in a list of words.
 NUMBER, LOG10, INTEGER, WORD = range(4)
+_NEEDS_CARE = r"""^["'=@+-]|[\t\r\n]"""
+_NAME_COLUMN = re.compile(r"#?([FIS]ID[12]?|SCORE|GROUP|REF_GROUP|COHORT)")
 _MAX_DIGITS, _LN10 = 15, math.log(10)
 
 
@@ -126,7 +130,8 @@ class LineWriter:
         return _format(np.array(values, np.float64), np.array(kinds), 6, *self._texts)[0]
 
 
-def cell_text(column: Any, digits: int = 6) -> pa.Array:
+def cell_text(column: Any, digits: int = 6, mark_numbers: bool = False) -> pa.Array:
+    """Text that a spreadsheet would run as a formula is marked as text, and with `mark_numbers` so is 007."""
     if isinstance(column, pa.Array):
         return column
     column = pd.Series(column, copy=False)
@@ -134,15 +139,17 @@ def cell_text(column: Any, digits: int = 6) -> pa.Array:
         return number_text(column.to_numpy(), digits)
     text = pa.array(column)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-    text = text.cast(pa.large_string()).fill_null("NA")
-    if column.dtype.kind in "iub" or not len(text):
-        return text
-    needs_quotes = pc.match_substring_regex(text, '^"|[\t\r\n]')
-    if not pc.any(needs_quotes).as_py():
-        return text
+    text = text.cast(pa.large_string())
+    is_text = column.dtype.kind not in "iub" and len(text)
+    if is_text and (mark_numbers or pc.any(pc.match_substring_regex(text, _NEEDS_CARE)).as_py()):
+        text = _quoted(marked_as_text(text, mark_numbers))
+    return text.fill_null("NA")
+
+
+def _quoted(text: pa.Array) -> pa.Array:
     escaped = pc.replace_substring(pc.replace_substring_regex(text, "[\r\n]", " "), '"', '""')
     quote = pa.scalar('"', pa.large_string())
-    return pc.if_else(needs_quotes, _join([quote, escaped, quote], ""), text)
+    return pc.if_else(pc.match_substring_regex(text, '^"|[\t\r\n]'), _join([quote, escaped, quote], ""), text)
 
 
 def _join(cells: list[Any], separator: str) -> pa.Array:
@@ -173,17 +180,18 @@ def write_table(
     log10_columns: Collection[str] = (),
     header: bool = True,
 ) -> None:
+    """In a .tsv, IDs and names such as 007 are marked as text. In PLINK's formats PLINK would not match them."""
     series = {name: pd.Series(column, copy=False) for name, column in columns.items()}
     step = _CELLS_PER_CHUNK // len(series) + 1
+    is_tsv = final_name(path).endswith(".tsv")
+
+    def cells(name: str, part: pd.Series) -> pa.Array:
+        if name in log10_columns:
+            return number_text(part, digits, is_log10=True)
+        return cell_text(part, digits, mark_numbers=is_tsv and bool(_NAME_COLUMN.fullmatch(name)))
 
     def chunk(start: int) -> pa.Buffer:
-        parts = {name: column.iloc[start : start + step] for name, column in series.items()}
-        return _row_bytes(
-            [
-                number_text(part, digits, True) if name in log10_columns else cell_text(part, digits)
-                for name, part in parts.items()
-            ]
-        )
+        return _row_bytes([cells(name, column.iloc[start : start + step]) for name, column in series.items()])
 
     with path.open("wb") as file:
         file.write("".join(" ".join(line.splitlines()) + "\n" for line in preamble).encode())

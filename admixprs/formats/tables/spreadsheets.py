@@ -1,0 +1,79 @@
+"""Tables as spreadsheets save them, and text that a spreadsheet must not take for a formula or a number.
+
+Such text is written after an apostrophe, the spreadsheets' own mark of text, which the reader takes off again.
+"""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from admixprs.errors import InputError
+from admixprs.formats.streams import TextFile, is_compressed
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf)$"
+_FORMULA = r"^([=@]|[+-].)"
+# What does not come back as it was typed: 007, +7, 1.10, 1e5, over 15 digits, and NA.
+_ALTERED = r"(-?0\d+|\+[\d.]+|-?\d*\.\d*0|-?[\d.]+[eE][+-]?\d+|-?\d{16,}|NA)$"
+_MARKED = rf"^'+([=@+-]|{_ALTERED})"
+
+
+def saved_table(path: str | Path, largest: int) -> TextFile:
+    """A workbook's first sheet, or text in one of Excel's encodings, as UTF-8.
+
+    A file that is compressed or has over `largest` bytes comes from a program, and is streamed as it is.
+    """
+    file = TextFile(path)
+    with file.raw() as raw:
+        start = raw.read(4)
+        is_workbook = start in _WORKBOOK_STARTS
+        if not is_workbook and (is_compressed(start) or raw.size() > largest):
+            return file
+        content = start + raw.read()
+    if is_workbook or not content.isascii():
+        file.content = _first_sheet(content, path) if is_workbook else _as_utf8(content, path)
+    return file
+
+
+def _as_utf8(content: bytes, path: str | Path) -> bytes:
+    import chardet
+
+    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    try:
+        return content.decode(encoding or "utf-8").encode()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not a text table. Save it as plain UTF-8 text.") from None
+
+
+def _first_sheet(content: bytes, path: str | Path) -> bytes:
+    from python_calamine import CalamineError
+
+    try:
+        cells = pd.read_excel(io.BytesIO(content), engine="calamine", header=None, dtype=str, na_filter=False)
+    except CalamineError as error:
+        raise InputError(f"{path} is damaged, or is no Excel workbook ({error}). Save it again, or unzip it.") from None
+    return cells.replace(r"\s*[\r\n]\s*", " ", regex=True).to_csv(sep="\t", header=False, index=False).encode()
+
+
+def marked_as_text(text: pa.Array, numbers_too: bool) -> pa.Array:
+    """`numbers_too` marks names such as 007, which other programs would then not match."""
+
+    def matches(pattern: str) -> pa.Array:
+        return pc.match_substring_regex(text, pattern)
+
+    needs_mark = pc.or_(pc.and_not(matches(_FORMULA), matches(_NUMBER)), matches(_MARKED))
+    if numbers_too:
+        needs_mark = pc.or_(needs_mark, matches(f"^{_ALTERED}"))
+    return pc.if_else(needs_mark, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def unmarked(text: pa.Array) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(text, _MARKED), pc.utf8_slice_codeunits(text, 1), text)
+
+
+def unmarked_words(words: list[str]) -> list[str]:
+    return unmarked(pa.array(words, pa.large_string())).to_pylist() if "'" in "".join(words) else words
