@@ -20,7 +20,7 @@ from admixprs.formats.sumstats.roles import assign_roles, dialect_of, looks_like
 from admixprs.formats.sumstats.statistics import effect_frequencies, require_scale
 from admixprs.formats.sumstats.variant_columns import frequencies_of, identify_variants
 from admixprs.formats.sumstats.weight_columns import ancestries_in, statistics_in, weight_columns
-from admixprs.formats.tables.reader import Table, open_table
+from admixprs.formats.tables.reader import Table, open_table, split_fields
 from admixprs.runtime.journal import journal
 
 _FLAG = "--weights-cols"
@@ -66,7 +66,8 @@ def read_weights(pattern: str | Path, columns: str | Sequence[str] = (), by_ance
 
 
 def _is_plink_score_row(fields: list[str]) -> bool:
-    return len(fields) >= 3 and fields[1].isalnum() and all(re.match(r"[+-]?\.?\d", field) for field in fields[2:])
+    has_allele = len(fields) >= 3 and (fields[1].isalpha() or fields[1].isdecimal())
+    return has_allele and all(re.match(r"[+-]?\.?\d", field) for field in fields[2:])
 
 
 def _read_file(path: str, name: str, by_hand: Mapping[str, str], chosen: Sequence[str], by_ancestry: bool) -> Model:
@@ -82,7 +83,7 @@ def _read_file(path: str, name: str, by_hand: Mapping[str, str], chosen: Sequenc
     if not table.has_header:
         if is_prs_cs_row(next(table.loose_rows())):
             return _read_effects(table, name, {})
-        table.columns[:2] = ["ID", "A1"]
+        _name_plink_columns(table)
     if not chosen and is_scoring_file(table):
         return read_scoring_file(table, name, by_hand, _FLAG)
 
@@ -91,6 +92,15 @@ def _read_file(path: str, name: str, by_hand: Mapping[str, str], chosen: Sequenc
         return _read_effects(table, name, by_hand)
     ancestries = [] if chosen else ancestries_in(table, names, by_ancestry)
     return _read_plain(table, name, by_hand, names, ancestries)
+
+
+def _name_plink_columns(table: Table) -> None:
+    """PLINK's file has the ID, the allele and weights. A header of unknown names may yet show statistics among them."""
+    table.columns[:2] = ["ID", "A1"]
+    above = split_fields(table.preamble[-1], table.separator) if table.preamble else []
+    named = dataclasses.replace(table, columns=["ID", "A1", *above[2:]])
+    if len(above) == len(table.columns) and statistics_in(named):
+        table.columns = named.columns
 
 
 def _weights_of_plain_table(table: Table, by_hand: Mapping[str, str], chosen: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Phenotypes and covariates of the cohort's people, by PLINK's conventions."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -75,7 +76,7 @@ def _categories(text: pd.Series, table: PersonTable) -> pd.Series:
     labels = text.mask(text.isin(MISSING))
     spellings: dict[str, list[str]] = {}
     for label in labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
-        spellings.setdefault("".join(label.casefold().split()), []).append(label)
+        spellings.setdefault("".join(unicodedata.normalize("NFC", label).casefold().split()), []).append(label)
     if alike := [group for group in spellings.values() if len(group) > 1]:
         examples = "; ".join(", ".join(map(repr, group)) for group in alike[:5])
         journal.note(f"Column {text.name} of {table.table.path}", f"labels read as one category: {examples}")

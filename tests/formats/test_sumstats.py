@@ -1,7 +1,11 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import norm
 
 from admixprs.errors import InputError
 from admixprs.formats.sumstats.reader import read_sumstats
@@ -51,6 +55,23 @@ DIALECTS = {
         "#CHROM BEG END MARKER_ID NS AC CALLRATE MAF PVALUE BETA SEBETA",
         "1 100 100 1:100_A/G_rs1 9 5 1 .3 .01 .2 .1",
     ),
+    "GWAS-VCF": (
+        "##fileformat=VCFv4.2",
+        "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT study",
+        "1 100 . A G . PASS RSID=rs1 NS:NC:ES:SE:LP 900:300:.2:.1:2",
+        "1 200 . A G,T . PASS . ES:SE 1,2:1,1",
+    ),
+    "REGENIE (HTP)": (
+        "Name Chr Pos Ref Alt Trait Model Effect LCI_Effect Pval Info",
+        "rs1 1 100 A G Y ADD-WGR-LOG 1.3 1 .01 REGENIE_BETA=.2;REGENIE_SE=.1;SE=.3",
+        "rs1 1 100 A G Y DOM-WGR-LOG 1.5 1 .5 REGENIE_BETA=.4;REGENIE_SE=.1",
+    ),
+    "RVTESTS, Wald": (
+        "CHROM POS REF ALT N_INFORMATIVE Test Beta SE Pvalue",
+        "1 100 A G 900 1:100 .2 .1 .01",
+        "1 100 A G 900 age 5 1 .5",
+    ),
+    "Neale lab, first round": ("variant rsid nCompleteSamples ytx beta se pval", "1:100:A:G rs1 900 5 .2 .1 .01"),
     "PRS-CS": ("1 rs1 100 G A .2",),
 }
 
@@ -98,3 +119,48 @@ def test_columns_named_by_hand():
 def test_a_log_p_called_p_is_refused():
     with pytest.raises(InputError, match="neglog10p"):
         read_sumstats(write("gwas", "SNP A1 A2 BETA P", "rs1 G A .2 7.3"))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "n", "freq"),
+    [
+        ("SNP A1 A2 FRQ_A_300 FRQ_U_600 OR SE P", "rs1 G A .4 .3 1.2 .1 .1", 800, 0.3),
+        ("SNP A1 A2 FRQ_A_300 FRQ_U_600 OR SE P Nca Nco Neff_half", "rs1 G A .4 .3 1.2 .1 .1 300 600 350", 700, 0.3),
+        ("CHR POS REF ALT all_meta_AF inv_var_meta_beta N_case N_ctrl n_bbk", "1 1 A G .3 .2 300 600 4", 800, 0.3),
+        ("CHR POS REF ALT all_meta_N all_inv_var_meta_beta", "1 1 A G 4 .2", np.nan, np.nan),
+        ("variant minor_allele minor_AF n_complete_samples beta", "1:1:A:G A .3 900 .2", 900, 0.7),
+        ("CHROM POS REF ALT N_INFORMATIVE AF ALT_EFFSIZE", "1 1 A G 900 .3:.4:.2 .2", 900, 0.3),
+        ("CHROM POS ID REF ALT QUAL FILTER INFO FORMAT s", "1 1 . A G . . . ES:AF:SS:NC .2:.3:900:300", 800, 0.3),
+        ("CHR BP SNP A1 A2 N P P(R) OR OR(R) Q I", "1 1 rs1 G A 200 .1 .1 1.2 1.2 .5 0", np.nan, np.nan),
+        ("SNP A1 A2 BETA SE N", "rs1 G A .2 .1 3", np.nan, np.nan),
+    ],
+)
+def test_sample_sizes_and_frequencies(header, row, n, freq):
+    rows = read_sumstats(write("gwas", header, row)).rows
+    np.testing.assert_allclose(rows.loc[0, ["n", "freq"]].astype(float), [n, freq])
+
+
+@pytest.mark.parametrize("lacking", [[], ["N"], ["EAF"], ["N", "EAF"], ["SE"], ["P"]])
+@given(st.integers(0, 999), st.sampled_from([1e-3, 1, 1e3]))
+@settings(max_examples=5)
+def test_absurd_rows_go_and_major_genes_stay_in_any_units(lacking, seed, unit):
+    rng = np.random.default_rng(seed)
+    freq = np.r_[0.3, 0.3, 0.3, 0.2, 1e-4, 2e-5, rng.uniform(0.01, 0.99, 60)]
+    se = (2 * freq * (1 - freq) * 50_000) ** -0.5
+    beta = se * rng.normal(0, 1.3, len(freq))
+    beta[3:6] = 1.5, 4, 6  # a gene that explains 72%, and two rare variants of large effect
+    se[3] *= 0.53
+    gwas = pd.DataFrame(
+        {"SNP": range(len(freq)), "A1": "G", "EAF": freq, "N": 50_000, "P": 2 * norm.sf(abs(beta / se))}
+    )
+    gwas.loc[:2, "P"] = 0.3
+    beta[:3] = 1000, -50, 20
+    gwas.assign(BETA=beta * unit, SE=se * unit).drop(columns=lacking).to_csv("gwas", index=False)
+    assert list(read_sumstats("gwas").rows["id"]) == [str(row) for row in range(3, len(freq))]
+
+
+def test_the_betas_of_trait_raising_alleles_are_not_taken_for_odds_ratios():
+    rows = [f"rs{row} G {beta} {beta / 6} 2e-9" for row, beta in enumerate(np.linspace(0.9, 1.3, 20))]
+    assert read_sumstats(write("gwas", "SNP A1 BETA SE P", *rows)).rows.beta[0] == 0.9
+    with pytest.raises(InputError, match="look like betas"):
+        read_sumstats(write("gwas", "SNP A1 OR SE P", *rows))

@@ -21,9 +21,12 @@ from tests.helpers import lines_of, read, run, write, write_vcf
 
 
 def workbook(rows):
+    """With a cover sheet."""
     book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Exported in March"])
+    sheet = book.create_sheet()
     for row in rows:
-        book.active.append(row)
+        sheet.append(row)
     book.save(saved)
     return saved.getvalue()
 
@@ -76,6 +79,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         (CLEAN.encode("utf-32"), "UTF-8"),
         (SAVED["xlsx"][:-40], "no Excel workbook"),
         (gzip.compress(CLEAN.encode() * 99)[:-30], "truncated"),
+        (b"IID;age;bmi\na;1.234;22,5\n", "point in '1.234' .column age. could mark thousands"),
         (b"", "is empty"),
         (b"IID\tage\tage\tbmi\n", "two columns named"),
     ],
@@ -112,6 +116,7 @@ def test_tiny_p_values_keep_their_size():
 
 def test_thousands_are_read_only_where_the_column_shows_them():
     assert list(parse_numbers(pd.Series(["1,234", "1,234,567"]), "n")[0]) == [1234, 1234567]
+    assert list(parse_numbers(pd.Series(["1 234", "1\N{NO-BREAK SPACE}031,25"]), "n")[0]) == [1234, 1031.25]
 
 
 def test_numbers_print_as_in_c():

@@ -57,10 +57,10 @@ def read_sumstats(pattern: str, by_hand: Mapping[str, str] | None = None, need_e
 
 def sumstats_in(table: Table, by_hand: Mapping[str, str], flag: str, need_effects: bool = True) -> Sumstats:
     """`flag` is the one with which the user names this file's columns."""
-    if table.has_header:
-        roles = assign_roles(table, by_hand, flag, need_effects)
-    else:
+    if not table.has_header and table.columns[0] == _PRS_CS_ROLES["chrom"]:
         roles = Roles(table, flag, _PRS_CS_ROLES, "PRS-CS", _PRS_CS_ROLES)
+    else:
+        roles = assign_roles(table, by_hand, flag, need_effects)
     columns = _read_columns(roles)
     if "effect" not in columns:
         columns["effect"] = pd.Series("", next(iter(columns.values())).index, "str")
@@ -95,7 +95,7 @@ def require_sites(roles: Roles, columns: Mapping[str, object]) -> None:
 def _read_columns(roles: Roles) -> Columns:
     table = roles.table
     text = list(dict.fromkeys(column for role, column in roles.columns.items() if role in _TEXT_ROLES))
-    draws = [] if table.has_header else table.columns[5:]  # PRS-CS's --write_pst gives several
+    draws = table.columns[5:] if roles.dialect == "PRS-CS" else []  # its --write_pst gives several
     numbers = [column for column in dict.fromkeys([*roles.columns.values(), *draws]) if column not in text]
     read = table.read(text, numbers)
     columns = {role: read[column] for role, column in roles.columns.items()}

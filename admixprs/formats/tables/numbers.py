@@ -19,6 +19,7 @@ MISSING = sorted(
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _WITH_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_SPACED = r"^[+-]?[1-9]\d{0,2}(\p{Zs}\d{3})+([.,]\d*)?$"
 _UNDERFLOW = 1e-300
 
 
@@ -32,7 +33,9 @@ def parse_numbers(column: pd.Series, source: str) -> tuple[Array, Array]:
     try:
         return np.array(text.cast(pa.float64())), np.zeros(len(text), bool)
     except pa.ArrowInvalid:
-        text = _with_decimal_points(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), source)
+        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.if_else(_matches(text, _SPACED), pc.replace_substring_regex(text, r"\p{Zs}", ""), text)
+    text = _with_decimal_points(text, source)
     readable = _matches(text, _NUMBER)
     values = pc.if_else(readable, text, None).cast(pa.float64())
     return np.array(values), ~readable & np.array(text.is_valid())

@@ -4,7 +4,7 @@ import csv
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,13 +18,14 @@ from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.streams import TextFile
 from admixprs.formats.tables.numbers import MISSING, parse_numbers
-from admixprs.formats.tables.spreadsheets import saved_table, unmarked, unmarked_words
+from admixprs.formats.tables.spreadsheets import MAX_TITLE_LINES, saved_table, unmarked, unmarked_words
 
 SEPARATORS = ("\t", ";", ",", " ", "|")
-MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 1 << 24
 SMALL_TABLE_BYTES = 1 << 21
-_TIDY_ROWS, _SAMPLED_ROWS = 1 << 16, 100
+_TIDY_ROWS = 1 << 16
+_SAMPLED_ROWS = 100
+_SAMPLED_CHARACTERS = 1 << 14
 _NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _PLAIN_SIGNS = str.maketrans("\N{MINUS SIGN},", "-.")
 _MISSING = frozenset(MISSING)
@@ -120,10 +121,28 @@ class Table:
         for name in types:
             if self.columns.count(name) > 1:
                 raise InputError(f"{self.path} has two columns named '{name}'. Rename or remove one.")
+        self._refuse_thousands_points(types)
         try:
             return self._read_regular(types)
         except pa.ArrowInvalid:
             return self._read_irregular(types)
+
+    def _refuse_thousands_points(self, names: Collection[str]) -> None:
+        """Beside decimal commas, 12.000 would be read as 12 and most likely means 12000."""
+        with self.file.lines() as lines:
+            top = lines.read(_SAMPLED_CHARACTERS)
+        if self.separator == "," or not re.search(r"\d,\d", top):
+            return
+        rows = [fields for _, fields in itertools.islice(self._rows(), _SAMPLED_ROWS)]
+        cells = [pair for fields in rows for pair in zip(self.columns, fields, strict=False)]
+        grouped = [(name, cell) for name, cell in cells if re.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?", cell)]
+        has_commas = any(re.fullmatch(r"-?[\d.]+,\d+", cell) for _, cell in cells)
+        has_points = any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", cell) for _, cell in cells)
+        if has_commas and not has_points and (found := next((pair for pair in grouped if pair[0] in names), None)):
+            raise InputError(
+                f"{self.path} has decimal commas, so the point in '{found[1]}' (column {found[0]}) could mark "
+                "thousands. Write numbers with a decimal point and no thousands separator."
+            )
 
     def first_numbers(self) -> dict[str, list[float]]:
         """The columns whose first rows hold a number or nothing at all, each with those numbers."""
@@ -221,7 +240,7 @@ def open_table(
     columns are named 1, 2, ... `expected` describes the header to a user whose file has none.
     Up to `largest_saved` bytes, the file may be as a spreadsheet saves it.
     """
-    file = saved_table(path, largest_saved)
+    file = saved_table(path, largest_saved, lambda cells: is_header([*map(plain_name, cells)]))
     top = _top_lines(file)
     candidates = [(place, line) for place, line in enumerate(top) if _may_start_table(line)]
     if not candidates:

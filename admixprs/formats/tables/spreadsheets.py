@@ -4,6 +4,7 @@ Such text is written after an apostrophe, the spreadsheets' own mark of text, wh
 """
 
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,9 @@ import pyarrow.compute as pc
 
 from admixprs.errors import InputError
 from admixprs.formats.streams import TextFile, is_compressed
+from admixprs.runtime.journal import journal
 
+MAX_TITLE_LINES = 50
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf)$"
@@ -22,8 +25,8 @@ _ALTERED = r"(-?0\d+|\+[\d.]+|-?\d*\.\d*0|-?[\d.]+[eE][+-]?\d+|-?\d{16,}|NA)$"
 _MARKED = rf"^'+([=@+-]|{_ALTERED})"
 
 
-def saved_table(path: str | Path, largest: int) -> TextFile:
-    """A workbook's first sheet, or text in one of Excel's encodings, as UTF-8.
+def saved_table(path: str | Path, largest: int, is_header: Callable[[list[str]], object] = bool) -> TextFile:
+    """Text in one of Excel's encodings, or a workbook's first sheet that has a header, as UTF-8.
 
     A file that is compressed or has over `largest` bytes comes from a program, and is streamed as it is.
     """
@@ -35,7 +38,7 @@ def saved_table(path: str | Path, largest: int) -> TextFile:
             return file
         content = start + raw.read()
     if is_workbook or not content.isascii():
-        file.content = _first_sheet(content, path) if is_workbook else _as_utf8(content, path)
+        file.content = _sheet(content, path, is_header) if is_workbook else _as_utf8(content, path)
     return file
 
 
@@ -49,14 +52,18 @@ def _as_utf8(content: bytes, path: str | Path) -> bytes:
         raise InputError(f"{path} is not a text table. Save it as plain UTF-8 text.") from None
 
 
-def _first_sheet(content: bytes, path: str | Path) -> bytes:
+def _sheet(content: bytes, path: str | Path, is_header: Callable[[list[str]], object]) -> bytes:
     from python_calamine import CalamineError
 
     try:
-        cells = pd.read_excel(io.BytesIO(content), engine="calamine", header=None, dtype=str, na_filter=False)
+        sheets = pd.read_excel(io.BytesIO(content), None, engine="calamine", header=None, dtype=str, na_filter=False)
     except CalamineError as error:
         raise InputError(f"{path} is damaged, or is no Excel workbook ({error}). Save it again, or unzip it.") from None
-    return cells.replace(r"\s*[\r\n]\s*", " ", regex=True).to_csv(sep="\t", header=False, index=False).encode()
+    headed = (name for name in sheets if any(map(is_header, sheets[name].head(MAX_TITLE_LINES).to_numpy().tolist())))
+    name = next(headed, next(iter(sheets)))
+    if len(sheets) > 1:
+        journal.note(f"Workbook {path}", f"the sheet {name} is read", sheet=name)
+    return sheets[name].replace(r"\s*[\r\n]\s*", " ", regex=True).to_csv(sep="\t", header=False, index=False).encode()
 
 
 def marked_as_text(text: pa.Array, numbers_too: bool) -> pa.Array:
