@@ -169,3 +169,27 @@ def r2_in_new_people(cohort, model, trait="Y1"):
         read(f"{cohort}.{name}").set_index("IID").loc[score.index] for name in ("truth.tsv", "pheno", "covar")
     )
     return partial_r2(score, pheno[trait], np.column_stack([covar, truth.EUR]))
+
+
+def write_small_cohort(people, seed, names=("AFR", "EUR", "MID"), per_chromosome=12):
+    """g.vcf and a.msp in perfect phase, with two windows a chromosome. Returns the (variants, people) dosages."""
+    rng, ids = np.random.default_rng(seed), [f"s{number}" for number in range(people)]
+    codes_line = "#Subpopulation order/codes: " + "\t".join(f"{name}={code}" for code, name in enumerate(names))
+    msp = [
+        codes_line,
+        "\t".join(["#chm\tspos\tepos\tsgpos\tegpos\tn snps", *(f"{one}.{side}" for one in ids for side in "01")]),
+    ]
+    records, dosages, half = [], [], per_chromosome // 2
+    for chrom in range(1, 23):
+        for start in (1, 1 + half):
+            codes = rng.integers(len(names), size=2 * people)
+            msp.append("\t".join(map(str, [chrom, start * 100_000, (start + half) * 100_000, 0, 1, half, *codes])))
+            for place in range(start, start + half):
+                frequencies = (rng.uniform(0.1, 0.9) + rng.normal(0, 0.15, len(names))).clip(0.02, 0.98)
+                alleles = (rng.random(2 * people) < frequencies[codes]).astype(int).reshape(-1, 2)
+                calls = " ".join(f"{left}|{right}" for left, right in alleles)
+                records.append(f"{chrom} {place * 100_000} v{len(records)} A G {calls}")
+                dosages.append(alleles.sum(axis=1))
+    write_vcf("g.vcf", ids, records)
+    write("a.msp", *msp)
+    return np.array(dosages)

@@ -15,7 +15,11 @@ from admixprs.core.tracts import UNKNOWN, AncestryCalls, Tracts, join_tracts
 from admixprs.errors import InputError
 from admixprs.runtime.journal import journal
 
-_MANY_BEYOND = 0.02  # of a chromosome's variants
+_MAX_UNCALLED = 0.02  # of a chromosome's variants
+# Arrays have no markers on these stretches, where sequencing and imputation do find variants.
+_LONGEST_GAP = 35_000_000  # around the centromere of chromosome 9
+_ACROCENTRIC = (13, 14, 15, 21, 22)
+_SHORT_ARM = 25_000_000
 
 
 @dataclass
@@ -69,18 +73,32 @@ def join_calls(
 ) -> tuple[Genotypes, LocalAncestry]:
     """The genotypes of the people who have calls, and their ancestry.
 
-    The autosomes among `needed`, by default all that have genotypes, must have calls.
+    The calls must cover the autosomes' variants in the mask `needed`, by default all.
     """
-    called, ancestry = ancestry_of_people(files, genotypes.people, genotypes.chrom if needed is None else needed)
-    for span in genotypes.chromosome_spans():
-        chrom, positions = genotypes.chrom[span.start], genotypes.pos[span]
-        end = tracts.positions[-1:] if (tracts := ancestry.chromosomes.get(chrom)) else positions[:0]
-        if len(end) and (beyond := np.mean(positions >= end)) > _MANY_BEYOND:
-            journal.warn(
-                f"The ancestry calls of chromosome {chrom} end before the last {beyond:.0%} of its variants. "
-                "Is their file truncated, or on another genome build?"
-            )
+    rows = slice(None) if needed is None else needed
+    chromosomes, positions = genotypes.chrom[rows], genotypes.pos[rows]
+    called, ancestry = ancestry_of_people(files, genotypes.people, chromosomes)
+    for chrom in ancestry.chromosomes.keys() & range(X):
+        require_coverage(chrom, ancestry.chromosomes[chrom], positions[chromosomes == chrom])
     return genotypes if called.all() else genotypes.take_people(np.flatnonzero(called)), ancestry
+
+
+def require_coverage(chrom: int, tracts: Tracts, positions: Array) -> None:
+    """Refuse calls that end early, start late or skip a stretch, beyond the gaps that every real genome has."""
+    changes = np.unique(tracts.positions)
+    edges = changes[np.diff(tracts.known_at(changes), prepend=False)]
+    for start, stop in np.concatenate([[-np.inf], edges, [np.inf]]).reshape(-1, 2):
+        if stop - start < _LONGEST_GAP or (chrom in _ACROCENTRIC and stop < _SHORT_ARM):
+            continue
+        uncalled = positions[(positions >= start) & (positions < stop)]
+        if len(uncalled) > _MAX_UNCALLED * len(positions):
+            fault = "end early" if stop == np.inf else "start late" if start == -np.inf else "skip a stretch"
+            raise InputError(
+                f"The ancestry calls of chromosome {chrom} {fault}: {len(uncalled):,} of the {len(positions):,} "
+                f"variants needed there, from {uncalled[0]:,} to {uncalled[-1]:,}, are over 2 Mb from any call. Their "
+                "file is truncated, or on another genome build. Give calls of the whole chromosome, or leave those "
+                "variants out with --exclude."
+            )
 
 
 def ancestry_of_people(

@@ -25,15 +25,23 @@ class Study:
     genotypes: Genotypes
     ancestry: LocalAncestry | None
     trait: Trait
-    covariates: pd.DataFrame  # with any global ancestry fractions
+    covariates: pd.DataFrame  # with global ancestry, unless the user wants the fit without it
     family: pd.Series
     folds: Array
     seed: int
+    global_ancestry: pd.DataFrame | None = None  # fractions or PCs; None where it is not known
 
     @functools.cached_property
     def basis(self) -> Array:
         """(people, columns): an orthonormal basis of the covariates, the intercept first."""
         return covariate_basis(self.covariates, refuse_collinear=False)
+
+    @functools.cached_property
+    def validation_basis(self) -> Array:
+        """As `basis`, and always with global ancestry, after which accuracy is measured."""
+        if self.global_ancestry is None or set(self.global_ancestry) <= set(self.covariates):
+            return self.basis
+        return covariate_basis(self.covariates.join(self.global_ancestry), refuse_collinear=False)
 
     @property
     def fold_count(self) -> int:
@@ -51,7 +59,7 @@ class Study:
     def with_folds(self, count: int) -> "Study":
         cases = self.trait.values * self.trait.binary
         folds = assign_folds(self.family, cases, count, self.seed)
-        if np.bincount(folds).min() < self.basis.shape[1] + _SPARE_PEOPLE_PER_FOLD:
+        if np.bincount(folds).min() < self.validation_basis.shape[1] + _SPARE_PEOPLE_PER_FOLD:
             raise InputError(f"{len(folds)} people are too few for {count} folds with these covariates. Lower --folds.")
         if self.trait.binary and min(cases.sum(), len(cases) - cases.sum()) < 2 * count:
             raise InputError(f"{self.trait.name} has too few cases or controls for {count} folds. Lower --folds.")
@@ -66,6 +74,7 @@ class Study:
             self.family.iloc[rows].reset_index(drop=True),
             self.folds[rows],
             self.seed,
+            None if self.global_ancestry is None else self.global_ancestry.iloc[rows].reset_index(drop=True),
         )
 
     def take_variants(self, rows: Array) -> "Study":

@@ -65,7 +65,7 @@ class Model:
             weights = None if terms.weights is None else terms.weights[rows]
             terms = AncestryTerms(terms.names, terms.fractions, terms.frequencies[rows], weights, windows)
         extras = None if self.genotype_terms is None else self.genotype_terms[rows]
-        return Model(self.names, variants, self.weights[rows], self.frequencies[rows], terms, extras)
+        return Model(self.names, variants, self.weights[rows], self.frequencies[rows], terms, extras, facts=self.facts)
 
     @property
     def placeless(self) -> Array:

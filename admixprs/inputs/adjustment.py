@@ -104,7 +104,12 @@ def fit_from_tables(options: AncestryAdjustOptions) -> tuple[Adjustment, Referen
 
 def _open_panel(options: AncestryAdjustOptions) -> tuple[Genotypes, LancOptions]:
     """The reference and its ancestry calls. Without files of its own it is the cohort's members in --ref-keep."""
-    calls = LancOptions(lanc=options.ref_lanc, lanc_names=options.lanc_names, no_phase_check=options.no_phase_check)
+    calls = LancOptions(
+        lanc=options.ref_lanc,
+        lanc_names=options.lanc_names,
+        no_name_check=options.no_name_check,
+        no_phase_check=options.no_phase_check,
+    )
     if options.has_panel:
         return open_reference(options), calls
     if not (options.ref_keep or options.ref_remove):

@@ -6,10 +6,16 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.folds import unrelated_people
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.phenotypes import Trait, complete_people, covariate_basis, require_variation
+from admixprs.cohort.phenotypes import (
+    Trait,
+    complete_people,
+    covariate_basis,
+    inverse_normal,
+    refuse_outliers,
+    require_variation,
+)
 from admixprs.inputs.phenotypes import load_covariates, load_traits
 from admixprs.inputs.study import psam_path
-from admixprs.methods.association.phenotypes import inverse_normal
 from admixprs.options.gwas import GwasOptions
 
 
@@ -32,7 +38,9 @@ def load_phenotypes(options: GwasOptions, genotypes: Genotypes) -> tuple[Array, 
         if own.tobytes() not in bases:
             bases = {own.tobytes(): covariate_basis(covariates[own])}
         require_variation(trait.take(own), bases[own.tobytes()])
+        if not options.inverse_normal:
+            refuse_outliers(trait.take(own), genotypes.people.iid.iloc[people[own]])
     if options.inverse_normal:
         basis = covariate_basis(covariates)
-        traits = [trait if trait.binary else inverse_normal(trait, basis) for trait in traits]
+        traits = [inverse_normal(trait, basis) for trait in traits]
     return people, traits, covariates

@@ -9,7 +9,7 @@ from admixprs.formats.paths import expand_paths
 from admixprs.formats.stored.design import DesignFile
 from admixprs.formats.stored.parts import find_parts, missing_parts, whole_of
 from admixprs.formats.streams import input_path
-from admixprs.inputs.ancestry import with_ancestry
+from admixprs.inputs.ancestry import name_ancestries, with_ancestry
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.inputs.phenotypes import check_phenotype_files
 from admixprs.inputs.variants import parse_chromosomes
@@ -53,5 +53,6 @@ def open_cohort(
 
 def open_designs(options: CohortOptions) -> tuple[Genotypes, LocalAncestry, Selection]:
     designs = [DesignFile(path) for pattern in options.design for path in expand_paths(pattern)]
-    genotypes, ancestry = join_calls(ancestry_in_designs(designs), open_genotypes(options, designs))
+    calls = name_ancestries(ancestry_in_designs(designs), options.lanc_names)
+    genotypes, ancestry = join_calls(calls, open_genotypes(options, designs))
     return genotypes, ancestry, selection_of(designs, genotypes)

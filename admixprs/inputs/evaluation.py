@@ -10,7 +10,13 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.ancestry import ancestry_of_people
 from admixprs.cohort.people import mark_shared_iids, require_rows
-from admixprs.cohort.phenotypes import complete_people, covariate_basis, require_variation
+from admixprs.cohort.phenotypes import (
+    complete_people,
+    covariate_basis,
+    inverse_normal,
+    refuse_outliers,
+    require_variation,
+)
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.paths import expand_paths
 from admixprs.formats.tables.metrics import read_metrics
@@ -118,6 +124,10 @@ def load_sample(options: EvaluateOptions) -> Sample:
         training_samples.refuse(people, "Leave them out with --remove, or give --allow-training.")
     basis = covariate_basis(covariates.iloc[rows])
     require_variation(trait, basis)
+    if options.inverse_normal:
+        trait = inverse_normal(trait, basis)
+    else:
+        refuse_outliers(trait, people.iid)
     sample = Sample(
         scores.iloc[rows].reset_index(drop=True),
         trait,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.people import require_rows
-from admixprs.cohort.phenotypes import Trait
+from admixprs.cohort.phenotypes import Trait, require_room_for
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.tables.numbers import MISSING, parse_numbers
 from admixprs.formats.tables.people import PersonTable, open_person_table
@@ -117,7 +117,7 @@ def load_trait(options: PhenotypeOptions, people: pd.DataFrame, psam: str | None
     return load_traits(options, people, psam, several=False)[0]
 
 
-def _covariate_columns(options: PhenotypeOptions) -> list[tuple[PersonTable, list[str]]]:
+def _covariate_columns(options: PhenotypeOptions, people: int | None = None) -> list[tuple[PersonTable, list[str]]]:
     """--covar defaults to --pheno's file."""
     paths = options.covar or ([options.pheno] if options.covar_name and options.pheno else [])
     tables = [open_person_table(path, "COVAR") for path in paths]
@@ -127,6 +127,8 @@ def _covariate_columns(options: PhenotypeOptions) -> list[tuple[PersonTable, lis
             raise UsageError("--covar-name needs --covar.")
         place = next((place for place, table in enumerate(tables) if table.named(word)), 0)
         wanted[place] += tables[place].choose([word])
+    if count := sum(len(set(names)) for names in wanted):
+        require_room_for(count, people)
     return [(table, list(dict.fromkeys(names))) for table, names in zip(tables, wanted, strict=True)]
 
 
@@ -143,7 +145,7 @@ def check_phenotype_files(options: PhenotypeOptions) -> None:
 def load_covariates(options: PhenotypeOptions, people: pd.DataFrame) -> pd.DataFrame:
     """A row per person: numbers, or text for categories; NaN where missing."""
     covariates = pd.DataFrame(index=people.index)
-    for table, names in _covariate_columns(options):
+    for table, names in _covariate_columns(options, len(people)):
         text, rows = read_columns(table, names, people)
         for name in text:
             if name in covariates:

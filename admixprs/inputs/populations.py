@@ -22,6 +22,7 @@ from admixprs.inputs.variants import match_rules, parse_regions, quality_filter
 from admixprs.methods.fits.candidate_weights import Population
 from admixprs.methods.kidney.apol1 import find_build
 from admixprs.methods.ld.blocks import LdSource
+from admixprs.methods.validation.ancestry_names import check_names_by_gwas
 from admixprs.methods.validation.screening import including_cohort, least_honest_logp
 from admixprs.options.shared import ExternalOptions
 from admixprs.runtime.journal import journal
@@ -78,6 +79,9 @@ def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_r
     study = study.take_variants(rows)
     for population in populations:
         population.gwas = population.gwas and population.gwas.take(rows)
+    if study.ancestry and not options.no_name_check:
+        named = {one.name: one.gwas.freq for one in populations if one.gwas}
+        check_names_by_gwas(study.genotypes, study.ancestry, named)
     overlaps = _check_overlap(options, study, populations) or trained
     if (options.design or not needs_results) and least_honest_logp(study, None):
         journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")

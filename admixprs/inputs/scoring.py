@@ -10,7 +10,6 @@ from admixprs.cohort.assembly import join_files
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import require_rows
-from admixprs.cohort.phase import check_phase
 from admixprs.cohort.variant_filters import QualityFilter
 from admixprs.core.apol1 import APOL1_CHROMOSOME, apol1_region
 from admixprs.core.chromosomes import AUTOSOMES
@@ -18,7 +17,7 @@ from admixprs.core.model import Model
 from admixprs.errors import InputError, UsageError
 from admixprs.formats.tables.frequencies import read_frequencies
 from admixprs.formats.weights import read_weights, score_name
-from admixprs.inputs.ancestry import read_calls
+from admixprs.inputs.ancestry import check_against_model, read_calls
 from admixprs.inputs.genotypes import open_files
 from admixprs.inputs.gwas import words_for
 from admixprs.inputs.training_samples import TrainingSamples, training_samples_behind
@@ -107,26 +106,9 @@ def ancestry_for(
     # Chromosome X has no calls as a rule, and its part must still score the same people.
     chromosomes = needy[0].chromosomes if AUTOSOMES.intersection(needy[0].chromosomes) else ()
     files = read_calls(options.lanc, options.lanc_names, genotypes, chromosomes)
-    genotypes, ancestry = join_calls(files, genotypes, genotypes.chrom[_any_present(needy, genotypes)])
+    genotypes, ancestry = join_calls(files, genotypes, _any_present(needy, genotypes))
     for matched in needy:
-        terms = matched.model.ancestry
-        assert terms is not None
-        if foreign := sorted(set(ancestry.names_in_use()) - set(terms.names)):
-            raise InputError(
-                f"The calls have the ancestry {', '.join(foreign)}, but {matched.model.names[0]} knows only "
-                f"{', '.join(terms.names)}. Call ancestry with the model's populations, under the same names."
-            )
-        if terms.weights is not None:
-            rows, sites = present_variants(matched, genotypes)
-            own = ancestry.renamed(terms.names)
-            if len(genotypes.people) < _MIN_PEOPLE_FOR_FREQUENCIES:
-                check_phase(sites, own, not options.no_phase_check, terms.frequencies[rows])
-            else:
-                check_phase(
-                    genotypes.take_variants(np.isin(genotypes.chrom, sites.chrom)),
-                    own,
-                    not options.no_phase_check,
-                )
+        check_against_model(matched, genotypes, ancestry, options)
     return genotypes, ancestry
 
 

@@ -1,13 +1,23 @@
 """The study that a fit learns from, from its options."""
 
+import dataclasses
+
 import numpy as np
+import pandas as pd
 
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.folds import families
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.phenotypes import complete_people, covariate_basis, require_variation
+from admixprs.cohort.phenotypes import (
+    complete_people,
+    covariate_basis,
+    inverse_normal,
+    refuse_outliers,
+    require_variation,
+)
 from admixprs.cohort.study import Study
 from admixprs.inputs.phenotypes import load_covariates, load_trait
+from admixprs.methods.ancestry.structure import ancestry_axes
 from admixprs.options.shared import StudyOptions
 from admixprs.runtime.journal import journal
 
@@ -25,15 +35,38 @@ def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAnces
     study = Study(genotypes, ancestry, trait, covariates, family, np.zeros(len(family), np.int8), options.seed)
     study = study.take_people(complete_people(trait, covariates))
     require_variation(study.trait, covariate_basis(study.covariates))
-    if study.ancestry and not options.no_ancestry_covar:
-        for name, fraction in zip(study.ancestry.names[1:], study.ancestry.global_fractions().T[1:], strict=True):
-            study.covariates[f"fraction of {name}"] = fraction
+    if not options.inverse_normal:
+        refuse_outliers(study.trait, study.genotypes.people.iid)
+
+    study = with_global_ancestry(study, as_covariates=not options.no_ancestry_covar)
+    if study.global_ancestry is None:
+        journal.warn(
+            "Accuracy is not adjusted for ancestry, since the genotypes are too few or too close together to show it. "
+            "Unless --covar holds PCs, a score that only tracks ancestry may look accurate."
+        )
+    elif study.global_ancestry.columns.empty:
+        journal.note("Global ancestry", "these people show no differences in it")
+    if options.inverse_normal:
+        study = dataclasses.replace(study, trait=inverse_normal(study.trait, study.basis))
+
     study = study.with_folds(options.folds or folds)
-    columns, groups = study.basis.shape[1] - 1, study.family.nunique()
     names = ", ".join(
         name if column.dtype.kind == "f" else f"{name} ({column.nunique()} categories)"
         for name, column in study.covariates.items()
     )
-    journal.note("Covariates", f"{names or 'none'}, in {columns} columns")
-    journal.note("Folds", f"{study.fold_count}, of {groups:,} unrelated people or families")
+    journal.note("Covariates", f"{names or 'none'}, in {study.basis.shape[1] - 1} columns")
+    journal.note("Folds", f"{study.fold_count}, of {study.family.nunique():,} unrelated people or families")
     return study
+
+
+def with_global_ancestry(study: Study, as_covariates: bool = True) -> Study:
+    """From the local ancestry, or else from the genotypes."""
+    if study.ancestry:
+        columns = [f"fraction of {name}" for name in study.ancestry.names]
+        found = pd.DataFrame(study.ancestry.global_fractions(), columns=columns).iloc[:, 1:]
+    elif (axes := ancestry_axes(study.genotypes)) is not None:
+        found = pd.DataFrame(axes, columns=[f"ancestry axis {number + 1}" for number in range(axes.shape[1])])
+    else:
+        return study
+    covariates = study.covariates.assign(**found) if as_covariates else study.covariates
+    return dataclasses.replace(study, covariates=covariates, global_ancestry=found)

@@ -13,7 +13,7 @@ class GroupOptions(Options):
     )
     group_file: str | None = option(None, "FILE", "Table with the --group or --ancestry column.")
     lanc: list[str] = option([], "FILE...", "Local ancestry calls, for fifths of global ancestry.")
-    lanc_names: list[str] = option([], "LIST...", "Names of codes 0, 1, ... where the file has none.")
+    lanc_names: list[str] = option([], "LIST...", shared.LANC_NAMES_HELP)
     ancestry_q: list[str] = option([], "FILE...", "...or RFMix .Q or FLARE global files, which are averaged.")
     ancestry: str | None = option(None, "NAME", "The ancestry to cut into fifths, or a column that holds its fraction.")
 

@@ -18,7 +18,6 @@ class GwasOptions(
     and each ancestry also gets OUT.<pheno>.<ancestry>.glm.*. The tests assume unrelated people: see --king.
     """
 
-    inverse_normal: bool = option(False, None, "Rank-normalise continuous traits after removing the covariates.")
     omit_ref: bool = option(False, None, "Make ALT the effect allele A1, not the minor allele.")
     min_copies: float = option(10, "N", "With --lanc, the copies of each allele that an ancestry needs.", low=1)
     plot: bool = option(False, None, "Draw Manhattan and QQ plots, OUT.<pheno>.png.")

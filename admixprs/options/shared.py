@@ -10,6 +10,7 @@ _WEIGHTS_COLS = (
     "The columns of weights (default: all), and ROLE=COLUMN to name any by hand, as in effect=A2 beta=B. "
     "NAME: before a word limits it to one file."
 )
+LANC_NAMES_HELP = "Names of codes 0, 1, ... where the file has none; or renames, such as YRI=AFR CEU=EUR."
 
 
 def _genotype_paths(pfile: str | None, bfile: str | None, vcf: list[str]) -> list[tuple[str, str]]:
@@ -84,7 +85,8 @@ class LancOptions(Options):
     """Local ancestry"""
 
     lanc: list[str] = option([], "FILE...", "RFMix, Gnomix, FLARE, .lanc or .bp calls; several for batches.")
-    lanc_names: list[str] = option([], "LIST...", "Names of codes 0, 1, ... where the file has none.")
+    lanc_names: list[str] = option([], "LIST...", LANC_NAMES_HELP)
+    no_name_check: bool = option(False, None, "Go on though allele frequencies contradict the ancestries' names.")
     no_phase_check: bool = option(False, None, "Go on though the calls do not share the genotypes' phase.")
 
 
@@ -101,6 +103,7 @@ class PhenotypeOptions(Options):
     trait_type: str | None = option(
         None, "TYPE", "binary or continuous. Default: told from the values.", choices=("binary", "continuous")
     )
+    inverse_normal: bool = option(False, None, "Rank-normalise continuous traits after removing the covariates.")
     no_input_missing_phenotype: bool = option(False, None, "Read -9 as a number, not as missing.")
 
 
@@ -174,7 +177,9 @@ class StudyOptions(PhenotypeOptions, KinshipOptions, RunOptions):
     folds: int | None = option(
         None, "N", "Number of folds (5; 10 in slaprs-stack; or as a design has).", low=2, high=100
     )
-    no_ancestry_covar: bool = option(False, None, "Do not add global ancestry fractions to the covariates.")
+    no_ancestry_covar: bool = option(
+        False, None, "Fit without global ancestry as a covariate. cv_r2 still allows for it."
+    )
 
 
 @dataclass(kw_only=True)

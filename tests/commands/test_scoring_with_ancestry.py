@@ -58,13 +58,14 @@ def test_no_rearrangement_changes_a_score(cohort, score):
     np.testing.assert_allclose(score(more="--chr 1") + score(more="--chr 2-3"), expected, atol=1e-6)
 
 
-def test_beyond_the_calls_weights_are_averaged(cohort, gaudi_model, score):
+def test_in_a_gap_of_the_calls_weights_are_averaged(cohort, gaudi_model, score):
     lines, model = lines_of(f"{cohort}.msp.tsv.gz"), read(gaudi_model)
-    variant = model[(model.chr_position > 4e6) & (model.effect_weight_AFR != model.effect_weight_EUR)].iloc[0]
-    first_window = next(line for line in lines if line.startswith(f"{variant.chr_name}\t"))
-    found = score(
-        lanc=write("m", *lines[:2], first_window), more=f"--extract {write('one', variant.rsID)} --no-phase-check"
-    )
+    variant = model[model.chr_position.between(4e6, 11e6) & (model.effect_weight_AFR != model.effect_weight_EUR)].iloc[
+        0
+    ]
+    windows = [line for line in lines if line.startswith(f"{variant.chr_name}\t")]
+    calls = write("m", *lines[:2], windows[0], windows[-1])
+    found = score(lanc=calls, more=f"--extract {write('one', variant.rsID)} --no-phase-check")
     fractions = next(line for line in lines_of(gaudi_model) if "ancestry_fractions" in line).split("=")[1].split(",")
     weight = np.array(fractions, float) @ variant[["effect_weight_AFR", "effect_weight_EUR"]]
     assert (found / weight).round(5).isin([0, 1, 2]).mean() > 0.97

@@ -45,7 +45,13 @@ def test_breakpoints_end_inclusively(data):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([ROWS[0][:-2]], "line 3"), ([ROWS[0][:-1] + "7"], "line 3"), (ROWS[::-1], "ascend"), ([], "no ancestry calls")],
+    [
+        ([ROWS[0][1:]], "line 3: the chromosome is blank"),
+        ([ROWS[0][:-2]], "line 3"),
+        ([ROWS[0][:-1] + "7"], "line 3"),
+        (ROWS[::-1], "ascend"),
+        ([], "no ancestry calls"),
+    ],
 )
 def test_bad_rows_are_named(rows, message):
     with pytest.raises(InputError, match=message):

@@ -107,6 +107,11 @@ class _MspReader:
         self.order = None if (np.diff(order) > 0).all() else order
 
     def _read_window(self, number: int, line: str) -> None:
+        if line[0].isspace() and len(line.split()) == self.site_columns + len(self.haplotype_ids) - 1:
+            raise InputError(
+                f"{self.path}, line {number}: the chromosome is blank. Write it in the first column, or call ancestry "
+                "again with the chromosome named."
+            )
         try:
             *site, text = line.split(None, self.site_columns)
             chrom, start, end = chromosome_code(site[0]), int(site[1]), int(site[2])

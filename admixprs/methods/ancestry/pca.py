@@ -41,7 +41,7 @@ def pruned_variants(reference: Genotypes, shared: Array) -> tuple[Array, Array]:
 
 
 @vector_kernel
-def _standardise(calls: Array, frequencies: Array) -> tuple[Array, Array, int]:
+def standardise(calls: Array, frequencies: Array) -> tuple[Array, Array, int]:
     """Genotypes in SDs from the mean and 0 where missing; each person's sum of squares; and the missing calls."""
     out, squares, missing = np.empty(calls.shape, np.float32), np.zeros(calls.shape[1], np.float32), np.int32(0)
     for variant in range(len(calls)):
@@ -62,7 +62,7 @@ def fit_projection(sites: Genotypes, frequencies: Array, count: int) -> tuple[Pr
     if len(people) < 10 * (count + 1):
         raise InputError(f"{len(people)} reference people are too few for {count} PCs.")
     own = sites.take_people(people)
-    x = np.concatenate(list(own.scan(lambda block, calls: _standardise(calls, frequencies[block])[0], "PCA")))
+    x = np.concatenate(list(own.scan(lambda block, calls: standardise(calls, frequencies[block])[0], "PCA")))
     values, vectors = scipy.linalg.eigh((x.T @ x).T, overwrite_a=True, driver="evd", check_finite=False)
     values, vectors = values[::-1].astype(float), vectors[:, : -count - 1 : -1]
     vectors = vectors * np.sign((vectors**3).sum(axis=0))
@@ -101,7 +101,7 @@ def project(projection: Projection, sites: Genotypes, rows: Array) -> tuple[Arra
     single = np.ascontiguousarray(loadings.T, np.float32)
 
     def work(block: slice, calls: Array) -> tuple[Array, Array, Array | None]:
-        x, squares, missing = _standardise(calls, frequencies[block])
+        x, squares, missing = standardise(calls, frequencies[block])
         return single[:, block] @ x, squares, _lost(calls, loadings[block]) if missing else None
 
     people = len(sites.people)

@@ -10,17 +10,8 @@ from admixprs.core.calls import FEMALE, MALE
 from admixprs.methods.association.linear import Associations, LinearTests
 from admixprs.methods.association.logistic import LogisticTests
 from admixprs.numerics.p_values import z_of_logp
-from admixprs.numerics.projection import orthonormal, residuals
 
 _BINS = 4000
-
-
-def inverse_normal(trait: Trait, basis: Array) -> Trait:
-    """Blom's normal scores of the residuals on the covariates."""
-    people, values = ~np.isnan(trait.values), trait.values.copy()
-    ranks = pd.Series(residuals(values[people], orthonormal(basis[people])).round(10)).rank().to_numpy()
-    values[people] = special.ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4))
-    return Trait(trait.name, values, binary=False)
 
 
 class PhenotypeTests:

@@ -16,10 +16,10 @@ from admixprs.runtime.journal import log
 
 
 class HeldOut:
-    """Correlates scores with the phenotype of some people, after removing the covariates from both."""
+    """Correlates scores with the phenotype of some people, after removing covariates and ancestry from both."""
 
     def __init__(self, study: Study, people: Array) -> None:
-        self._basis = orthonormal(study.basis[people])
+        self._basis = orthonormal(study.validation_basis[people])
         self._y = residuals(study.trait.values[people], self._basis)
 
     def correlations(self, scores: Array) -> Array:
