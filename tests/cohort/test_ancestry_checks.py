@@ -88,7 +88,7 @@ def test_real_calls_pass_beside_denser_genotypes(data):
     assert sidecar("d.design")["variants"] > 14_000
 
 
-@pytest.mark.parametrize("people", [4, 1200])
+@pytest.mark.parametrize("people", [8, 1200])
 def test_names_in_the_wrong_order_are_refused_when_scoring(cohort, gaudi_model, people):
     command = f"gps-score --pfile {cohort} {first_people(cohort, people)} --weights {gaudi_model} --out s"
     with pytest.raises(InputError, match=r"wrong order.*named AFR look like EUR"):
@@ -115,7 +115,7 @@ def test_names_in_the_wrong_order_are_refused_on_every_route_of_ancestry_adjust(
         f"{build} --lanc {wrong}",
         f"{build} --lanc {wrong} --ref-pfile {cohort} --ref-lanc {right}",
         f"{build} --lanc {right} --ref-pfile {cohort} --ref-lanc {wrong}",
-        f"ancestry-adjust --pfile {cohort} {first_people(cohort, 4)} --apply a.adjust --lanc {wrong} --out b",
+        f"ancestry-adjust --pfile {cohort} {first_people(cohort, 8)} --apply a.adjust --lanc {wrong} --out b",
     ):
         with pytest.raises(InputError, match="wrong order"):
             run(command)

@@ -31,7 +31,7 @@ def write_adjustment(path: Path, adjustment: Adjustment) -> None:
     def described(value: Any, name: str) -> Any:
         if dataclasses.is_dataclass(value):
             kind = next(kind for kind, (record, _) in _RECORDS.items() if isinstance(value, record))
-            items = zip(_RECORDS[kind][1].split(), vars(value).values(), strict=True)
+            items = zip(_RECORDS[kind][1].split(), vars(value).values(), strict=False)  # later ones are not stored
             return {"kind": kind, "fields": {key: described(item, f"{name}.{key}") for key, item in items}}
         if isinstance(value, list):
             return [described(item, f"{name}.{place}") for place, item in enumerate(value)]
