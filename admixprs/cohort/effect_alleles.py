@@ -20,7 +20,8 @@ from admixprs.runtime.journal import journal
 
 _LOCUS_WIDTH = 50_000  # base pairs: variants in LD do not vote apart
 _MOST_LOCI, _MOST_PEOPLE = 200, 200
-_CLEAR_AGREEMENT, _CLEAR_Z = 0.6, 2.6
+_CLEAR_AGREEMENT = 0.6
+_LIKELY_Z, _CLEAR_Z = 1.8, 2.5
 _NO_AGREEMENT, _AMPLE_LOCI = 0.25, 100
 _MOSTLY_REF, _BY_CHANCE = 0.65, 1e-3
 
@@ -62,7 +63,8 @@ def settle_effect_allele(
     stated, observed = _sampled_frequencies(frequencies, match, genotypes)
     agreement, z = frequency_agreement(stated, observed)
     is_mirrored = agreement < -_CLEAR_AGREEMENT and z < -_CLEAR_Z
-    if header.may_be_munged and agreement < _CLEAR_AGREEMENT and _is_munged(header, match, agreement, is_mirrored):
+    agrees = agreement > _CLEAR_AGREEMENT and z > _LIKELY_Z
+    if header.may_be_munged and not agrees and _is_munged(header, match, agreement, is_mirrored):
         journal.note(f"Effect allele of {header.source}", "A2, as MungeSumstats writes it", effect_allele="A2")
         variants["effect"], variants["other"] = variants.other, variants.effect
         match.effect_is_ref ^= match.matched

@@ -2,7 +2,7 @@
 
 import sys
 
-from scripts.experiments import comparison, coverage, external, gaudi_paper, honesty
+from scripts.experiments import comparison, coverage, external, false_alarms, gaudi_paper, honesty
 from scripts.experiments.common import prepare_process
 
 EXPERIMENTS = {
@@ -15,6 +15,7 @@ EXPERIMENTS = {
         coverage.coverage,
         gaudi_paper.gaudi_paper,
         comparison.comparison,
+        false_alarms.false_alarms,
     )
 }
 

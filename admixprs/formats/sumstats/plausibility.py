@@ -13,7 +13,7 @@ _STRAY_SHARE = 0.01
 _MISSING_CODE = -9
 _MISFIT = np.log(1.5)  # between an effect over its SE and the z of its p
 _FEWEST_PEOPLE, _MOST_STUDIES = 100, 1000
-_ASSUMED_PEOPLE = 100_000
+_ASSUMED_PEOPLE, _MOST_PEOPLE = 100_000, 10_000_000
 _MOST_SDS = 3  # of the trait, for what one variant explains and for an SE
 _MOST_INFLATION = 30  # of an SE, over what the variant's frequency and N imply
 _GENOME_WIDE_Z = 5.45
@@ -53,7 +53,7 @@ def holds_ratios(values: Array, se: Array | None = None, logp: Array | None = No
     lowest, median, highest = np.quantile(logs, [0.1, 0.5, 0.9])
     if -0.1 < median < 0.25 and 0 < highest - lowest < 0.63:
         return True
-    return False if median < np.log(0.4) else None
+    return False if median < np.log(0.4) and highest < 0 else None
 
 
 def counts_studies(n: Array) -> bool:
@@ -69,40 +69,33 @@ def absurd_rows(beta: Array, se: Array, logp: Array, n: Array, freq: Array) -> d
 
     A variant of heterozygosity h = 2f(1 - f) in n people has SE = sd / sqrt(h n), so the typical row gives the trait's
     sd in the file's own units. However large a real effect is, the variance h beta^2 that it explains is under sd^2.
+    `logp` is only what the file states: an effect many times what its own p implies is impossible too.
     """
     sizes = _sample(n)[_sample(n) > 0]
-    people = np.median(sizes) if len(sizes) else _ASSUMED_PEOPLE
+    has_n = len(sizes) > 0
+    people = np.median(sizes) if has_n else _ASSUMED_PEOPLE
     sd = _trait_sd(_sample(se), np.nan_to_num(_sample(n), nan=people), _sample(freq))
     if not sd:
         return {}
-    # No row passes the tests below unless it passes this one, which is cheap.
-    rows = np.flatnonzero((np.abs(beta) > 30 * se) | (np.abs(beta) > _MOST_SDS * sd) | (se > 4 * sd / np.sqrt(people)))
-    size, error, own_logp = np.abs(beta[rows]), se[rows], logp[rows]
-    z = size / error
-    own_people = np.nan_to_num(n[rows], nan=people)
-    stated_h = 2 * freq[rows] * (1 - freq[rows])
-    h = np.where(np.isnan(stated_h), np.minimum(sd**2 / (own_people * error**2), 0.5), stated_h)
+    z = np.abs(beta) / se
+    n = np.where(n > 0, n, people)
+    h = 2 * freq * (1 - freq)
+    if (lacking := np.isnan(h)).any():
+        h[lacking] = np.minimum(sd**2 / (n * se**2), 0.5)[lacking]
 
-    too_large = size * np.sqrt(h) > _MOST_SDS * sd
-    is_weak = z < _GENOME_WIDE_Z
-    under_one_carrier = (error > _MOST_SDS * sd) & (is_weak | bool(len(sizes)))
-    too_vague = under_one_carrier | (is_weak & (error * np.sqrt(h * own_people) > _MOST_INFLATION * sd))
-    typical_z = np.nanmedian(np.abs(_sample(beta) / _sample(se)))
-    suspect = np.flatnonzero(z > _MOST_DISAGREEMENT * max(typical_z, 3))
-    contradicted = np.zeros(len(rows), bool)
+    explained_sds = np.abs(beta) * np.sqrt(h) / sd
+    too_large = explained_sds > _MOST_SDS
+    if not has_n:  # a p that bears the effect out may come from a far larger study than is assumed
+        too_large &= ~(logp > _FLOORED_LOGP) | (explained_sds > _MOST_SDS * np.sqrt(_MOST_PEOPLE / people))
+    suspect = np.flatnonzero(z > _MOST_DISAGREEMENT * max(np.nanmedian(_sample(z)), 3))
     if len(suspect):
-        suspect = suspect[own_logp[suspect] < max(np.nanmax(logp), _FLOORED_LOGP)]
-        contradicted[suspect] = z[suspect] > _MOST_DISAGREEMENT * (z_of_logp(own_logp[suspect]) + 3)
+        suspect = suspect[logp[suspect] < np.nanmax(logp, initial=_FLOORED_LOGP)]
+        too_large[suspect] |= z[suspect] > _MOST_DISAGREEMENT * (z_of_logp(logp[suspect]) + 3)
 
-    def in_file(mask: Array) -> Array:
-        found = np.zeros(len(beta), bool)
-        found[rows[mask]] = True
-        return found
-
-    return {
-        "with an impossible effect": in_file(too_large | contradicted),
-        "with an impossible standard error": in_file(too_vague),
-    }
+    is_weak = z < _GENOME_WIDE_Z
+    under_one_carrier = (se > _MOST_SDS * sd) & (is_weak | has_n)
+    inflated = is_weak & (se**2 * h * n > (_MOST_INFLATION * sd) ** 2)
+    return {"with an impossible effect": too_large, "with an impossible standard error": under_one_carrier | inflated}
 
 
 def _trait_sd(se: Array, n: Array, freq: Array) -> float | None:

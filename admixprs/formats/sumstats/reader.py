@@ -22,6 +22,7 @@ from admixprs.runtime.journal import journal
 
 _TEXT_ROLES = {"chrom", "id", "effect", "other", "ref", "alt", "freq_allele", "p", "test", "failure"}
 _TEXT_ROLES |= {"site", "format", "study", "details", "model", "trait", "frequencies", "term"}  # of `packed_columns`
+_LOGP_NEAR_ZERO = 0.05
 _FAILED_HARMONISATION = (9, 14, 15, 16, 17, 18)
 _PRS_CS_ROLES = {"chrom": "1", "id": "2", "pos": "3", "effect": "4", "other": "5", "beta": "6"}
 
@@ -121,9 +122,12 @@ def _unusable(columns: Columns, rows: pd.DataFrame) -> dict[str, Array]:
 
 
 def _absurd(rows: pd.DataFrame, columns: Columns, unusable: Array) -> dict[str, Array]:
-    se = rows.se.to_numpy()
+    beta, se, logp, n, freq = (rows[name].to_numpy() for name in ("beta", "se", "logp", "n", "freq"))
     if "se" not in columns:  # an SE taken from a rounded p near 1 can be anything
-        unusable = unusable | (rows.logp.to_numpy() < 0.05)
+        unusable = unusable | (logp < _LOGP_NEAR_ZERO)
     if unusable.any():
         se = np.where(unusable, np.nan, se)
-    return absurd_rows(rows.beta.to_numpy(), se, rows.logp.to_numpy(), rows.n.to_numpy(), rows.freq.to_numpy())
+    if not columns.keys() & {"p", "neglog10p", "log10p"}:
+        logp = np.full(len(rows), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return absurd_rows(beta, se, logp, n, freq)
