@@ -91,10 +91,11 @@ class Study:
         return hashlib.sha256(names.encode() + self.trait.values[order].astype(np.float32).tobytes()).hexdigest()
 
 
-def with_known_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> Genotypes:
+def with_known_ancestry(genotypes: Genotypes, ancestry: LocalAncestry, with_x: bool) -> Genotypes:
     """The variants that local-ancestry fits can use."""
     reasons = {
-        "on chromosome X": genotypes.chrom >= X,
+        "on chromosome X": (genotypes.chrom == X) & (not with_x),
+        "on another chromosome than 1 to 22 and X": genotypes.chrom > X,
         "over 2 Mb from any ancestry call": ~ancestry.known_at(genotypes),
     }
     return filtered(genotypes, "Local ancestry", reasons)

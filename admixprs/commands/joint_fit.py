@@ -8,9 +8,9 @@ from admixprs.inputs.ancestry import NEEDS_CALLS
 from admixprs.inputs.populations import FitInputs, load_inputs
 from admixprs.inputs.study import DEFAULT_FOLDS
 from admixprs.methods.fits.joint.fit import fit_joint
-from admixprs.methods.fits.joint.sizing import needed_bytes
-from admixprs.methods.fits.joint.summary import Panel
+from admixprs.methods.fits.joint.sizing import known_bytes
 from admixprs.methods.fits.joint.thinning import thinned
+from admixprs.methods.ld.by_ancestry import Panel
 from admixprs.methods.validation.cross_validation import Fit, validated_fit
 from admixprs.options.joint_fit import JointFitOptions
 from admixprs.outputs.fits import write_fit
@@ -28,7 +28,8 @@ def joint_fit(options: JointFitOptions) -> Fit:
             raise UsageError(
                 "A reference panel (--ref-pfile) and the name of its ancestry (--ref-ancestry) go together."
             )
-        inputs = _usable_variants(load_inputs(options, DEFAULT_FOLDS, needs_phase=True, needs_results=False), options)
+        inputs = load_inputs(options, DEFAULT_FOLDS, needs_phase=True, needs_results=False, with_x=True)
+        inputs = _usable_variants(inputs, options)
         names = inputs.study.local_ancestry.names
         if options.ref_ancestry not in (None, *names):
             raise UsageError(f"--ref-ancestry must be one of {', '.join(names)}.")
@@ -36,7 +37,7 @@ def joint_fit(options: JointFitOptions) -> Fit:
         # NAME=self needs nothing more, since the cohort is always in the model.
         results = {one.name: one.gwas for one in inputs.populations if one.gwas}
         job = f"A joint fit of {len(inputs.frequencies):,} variants"
-        limits.require_memory(needed_bytes(inputs.study, len(results)), job, "lower --max-variants or --threads")
+        limits.require_memory(known_bytes(inputs.study, len(results)), job, "lower --max-variants")
         run.output(".model")
 
         def fit_in(study: Study) -> Fit:

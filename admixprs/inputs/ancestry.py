@@ -89,11 +89,11 @@ def _own_names(calls: AncestryCalls, given: list[str], renamed: Collection[str])
 
 
 def with_ancestry(
-    options: LancOptions, genotypes: Genotypes, needs_phase: bool = True
+    options: LancOptions, genotypes: Genotypes, needs_phase: bool = True, with_x: bool = False
 ) -> tuple[Genotypes, LocalAncestry]:
     """The people with ancestry calls and the variants under them, checked for phase where that matters."""
     genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
-    genotypes = with_known_ancestry(genotypes, ancestry)
+    genotypes = with_known_ancestry(genotypes, ancestry, with_x)
     if needs_phase:
         check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)
     return genotypes, ancestry

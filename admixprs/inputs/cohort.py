@@ -37,7 +37,7 @@ def _require_every_design(options: CohortOptions) -> None:
 
 
 def open_cohort(
-    options: CohortOptions, needs_ancestry: bool = True, needs_phase: bool = True
+    options: CohortOptions, needs_ancestry: bool = True, needs_phase: bool = True, with_x: bool = False
 ) -> tuple[Genotypes, LocalAncestry | None, Selection]:
     """A fit's genotypes and any local ancestry, from their own files or from designs."""
     check_small_inputs(options)
@@ -47,7 +47,7 @@ def open_cohort(
         _require_every_design(options)
         return open_designs(options)
     if options.lanc or needs_ancestry:
-        return *with_ancestry(options, open_genotypes(options), needs_phase), Selection()
+        return *with_ancestry(options, open_genotypes(options), needs_phase, with_x), Selection()
     return open_genotypes(options), None, Selection()
 
 

@@ -46,9 +46,11 @@ class FitInputs:
         return dataclasses.replace(self, study=study, populations=populations, frequencies=frequencies, panel=panel)
 
 
-def load_inputs(options: ExternalOptions, folds: int, needs_phase: bool, needs_results: bool = True) -> FitInputs:
-    """Unless `needs_results`, variants that no GWAS has are kept too."""
-    genotypes, ancestry, selection = open_cohort(options, needs_ancestry=False, needs_phase=needs_phase)
+def load_inputs(
+    options: ExternalOptions, folds: int, needs_phase: bool, needs_results: bool = True, with_x: bool = False
+) -> FitInputs:
+    """Unless `needs_results`, variants that no GWAS has are kept too. `with_x` keeps X where it has calls."""
+    genotypes, ancestry, selection = open_cohort(options, needs_ancestry=False, needs_phase=needs_phase, with_x=with_x)
     if selection.fingerprint:
         raise InputError(
             "The design's variants were screened on the phenotype, for gaudi-fit. Make it without --pheno."

@@ -28,6 +28,16 @@ def psam_path(genotypes: Genotypes) -> str | None:
     return getattr(genotypes.sources[0].file, "people_path", None)
 
 
+def _without_absent_ancestries(ancestry: LocalAncestry) -> LocalAncestry:
+    present = ancestry.names_in_use()
+    if absent := [name for name in ancestry.names if name not in present]:
+        journal.warn(
+            f"None of these people has a tract of {' or '.join(absent)}, so the fit is without it, and cannot score "
+            "people who have it."
+        )
+    return ancestry.renamed(present)
+
+
 def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAncestry | None, folds: int) -> Study:
     trait = load_trait(options, genotypes.people, psam_path(genotypes))
     covariates = load_covariates(options, genotypes.people)
@@ -38,6 +48,7 @@ def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAnces
     if not options.inverse_normal:
         refuse_outliers(study.trait, study.genotypes.people.iid)
 
+    study.ancestry = study.ancestry and _without_absent_ancestries(study.ancestry)
     study = with_global_ancestry(study, as_covariates=not options.no_ancestry_covar)
     if study.global_ancestry is None:
         journal.warn(

@@ -2,7 +2,16 @@
 
 import sys
 
-from scripts.experiments import comparison, coverage, external, false_alarms, gaudi_paper, honesty
+from scripts.experiments import (
+    comparison,
+    coverage,
+    external,
+    false_alarms,
+    gaudi_paper,
+    honesty,
+    real_traits,
+    realistic,
+)
 from scripts.experiments.common import prepare_process
 
 EXPERIMENTS = {
@@ -16,6 +25,8 @@ EXPERIMENTS = {
         gaudi_paper.gaudi_paper,
         comparison.comparison,
         false_alarms.false_alarms,
+        real_traits.real_traits,
+        realistic.realistic,
     )
 }
 

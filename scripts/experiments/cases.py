@@ -39,6 +39,8 @@ class Case:
     gwas: dict[str, str]
     founders: dict[str, str]
     untyped: str | None = None
+    king: str | None = None
+    ld_reach_cm: float = 0.3  # `simulate`'s mosaics have no LD beyond 0.25 cM
 
     @property
     def genetic_map(self) -> str | None:
@@ -51,7 +53,7 @@ class Case:
     @property
     def training_flags(self) -> str:
         trait = f"--pheno {self.pheno} --pheno-name {self.trait} --covar {self.cohort}.covar"
-        return f"{self.variant_flags} --keep {self.cohort}.train.ids {trait}"
+        return f"{self.variant_flags} --keep {self.cohort}.train.ids {trait}" + f" --king {self.king}" * bool(self.king)
 
     @property
     def gwas_flags(self) -> str:

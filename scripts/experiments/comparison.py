@@ -51,6 +51,7 @@ def _papers(case: Case) -> pd.DataFrame:
         sumstats=[f"{name}={path}" for name, path in case.gwas.items()],
         clump_r2=0.1,
         allow_overlap=True,
+        king=case.king,
     )
     inputs, stacking = load_inputs(options, 5, needs_phase=False), SlaprsStackOptions()
     ld, rule = ld_source(inputs.study, None), clump_rule(options)
@@ -134,7 +135,7 @@ def measure(setting: str, source: str, case: Case, stage: str) -> None:
             r2.assign(setting=setting, source=source, trait=case.trait).to_csv(path, sep="\t", index=False)
 
 
-def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
+def ratio_of_means(ours: pd.Series, theirs: pd.Series) -> str:
     """Of the means, with a 95% interval from the paired differences."""
     ratio = ours.mean() / theirs.mean()
     margin = stats.t.ppf(0.975, max(len(ours) - 1, 1)) * (ours - ratio * theirs).sem() / theirs.mean()
@@ -147,13 +148,17 @@ def _beside(table: pd.DataFrame, methods: list[str]) -> list[str]:
     if own.empty:
         return []
     best, by_source = own[methods].mean().idxmax(), own.groupby("source").mean().reindex(list(SOURCES))
-    cells = [*(f"{mean:.3f}" for mean in own.mean()), str(len(own)), best, _ratio(own.joint, own[best])]
+    cells = [*(f"{mean:.3f}" for mean in own.mean()), str(len(own)), best, ratio_of_means(own.joint, own[best])]
     return cells + [f"{ratio:.2f}" for ratio in by_source.joint / by_source[methods].max(axis=1)]
 
 
-def print_tables() -> None:
+def results_table() -> pd.DataFrame:
     results = pd.concat(map(read, (FOLDER / f"results{SEED}").glob("*.tsv")))
-    table = results.pivot(index=["setting", "source", "trait"], columns="method", values="r2")
+    return results.pivot(index=["setting", "source", "trait"], columns="method", values="r2")
+
+
+def print_tables() -> None:
+    table = results_table()
     settings = list(dict.fromkeys(setting for setting, *_ in (*kind_settings(), *unkind_settings())))
     for methods in (PAPERS, PEERS, ["guided"], ["stack"]):
         print("\n| Setting | joint |", " | ".join([*methods, "Traits", "Best", "Ratio", *SOURCES]), "|")

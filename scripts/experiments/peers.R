@@ -1,5 +1,6 @@
 # The outside peers on one trait: LDpred2 mixed over populations, bigstatsr's lasso with and without HAUDI's columns,
-# and HAUDI on top of LDpred2. The arguments are the prefix of the genotypes that peers.py exported, and that of the trait.
+# and HAUDI on top of LDpred2. The arguments are the prefix of the genotypes that peers.py exported, that of the trait,
+# and how far LD reaches in cM.
 suppressMessages(library(bigsnpr))
 args <- commandArgs(TRUE)
 sites <- bigreadr::fread2(paste0(args[1], ".pvar"))
@@ -13,9 +14,9 @@ ld_of <- function(population) {
   if (!file.exists(path <- paste0(args[1], ".", population, ".ld.rds"))) {
     panel <- bytes(population, file.size(paste0(args[1], ".", population, ".bk")) / nrow(sites))
     usable <- which(snp_MAF(panel) > 0.002)
-    # The mosaics have no LD beyond 0.25 cM, so a wider window would only add noise.
+    # A window wider than the LD would only add noise.
     positions <- 1000 * sites[[1]] + scan(paste0(args[1], ".cm"), quiet = TRUE)
-    saveRDS(list(usable = usable, r = snp_cor(panel, ind.col = usable, size = 0.3 / 1000, infos.pos = positions[usable])), path)
+    saveRDS(list(usable = usable, r = snp_cor(panel, ind.col = usable, size = as.numeric(args[3]) / 1000, infos.pos = positions[usable])), path)
   }
   readRDS(path)
 }

@@ -37,7 +37,7 @@ def _export_genotypes(case: Case) -> None:
 def peer_scores(case: Case) -> pd.DataFrame:
     """A row per person; no columns where bigsnpr is not installed."""
     people = read(case.pheno)[["IID", case.trait]].set_axis(["IID", "y"], axis=1).merge(read(f"{case.cohort}.covar"))
-    if not (command := rscript(Path(__file__).parent / "peers.R", "bigsnpr", case.genotypes, OUT)):
+    if not (command := rscript(Path(__file__).parent / "peers.R", "bigsnpr", case.genotypes, OUT, case.ld_reach_cm)):
         return people[["IID"]].set_index("IID")
     if not Path(f"{case.genotypes}.cm").exists():
         _export_genotypes(case)

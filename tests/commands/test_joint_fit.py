@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from admixprs.errors import InputError
-from tests.helpers import Cohort, edit_vcf, r2_in_new_people, read, run, scores, sidecar, write
+from tests.helpers import Cohort, edit_vcf, lines_of, r2_in_new_people, read, run, scores, sidecar, write
 
 
 def both(cohort, **other):
@@ -133,3 +133,98 @@ def test_a_gwas_cut_at_a_p_value_gives_a_score_but_no_heritability(cohort, joint
     assert facts["heritability"] is None
     assert read("m.variants.tsv").P_EFFECT.isna().all()
     assert facts["cv_r2"] > 0.8 * sidecar(f"{joint}.model")["cv_r2"]
+
+
+def test_a_gwas_that_shares_people_with_another_is_counted_once(cohort, joint):
+    eur, afr = (read(cohort.gwas(name)) for name in ("EUR", "AFR"))
+    precision = (eur.SE**-2).fillna(0) + (afr.SE**-2).fillna(0)
+    beta = ((eur.BETA / eur.SE**2).fillna(0) + (afr.BETA / afr.SE**2).fillna(0)) / precision
+    frequency = (2 * eur.A1_FREQ + afr.A1_FREQ) / 3
+    eur.assign(BETA=beta, SE=precision**-0.5, N=9000, A1_FREQ=frequency).drop(columns="P").to_csv(
+        "meta", sep="\t", index=False
+    )
+    once = read(f"{joint}.variants.tsv").P_EFFECT
+    for flags in (both(cohort, AGAIN=cohort.gwas("EUR")), f"--sumstats EUR={cohort.gwas('EUR')} META=meta"):
+        facts = fit(cohort, flags)
+        assert facts["weight_EUR"] <= 0.55
+        assert any("share people" in warning for warning in facts["warnings"])
+        assert (read("m.variants.tsv").P_EFFECT > 0.5).sum() <= (once > 0.5).sum() + 2
+
+
+@pytest.fixture(scope="module")
+def scarce(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("scarce") / "c"
+    run(
+        f"simulate --out {prefix} --people 3000 --test-share 0.5 --variants 2000 --chromosomes 2 --genome-mb 60",
+        "--causal 30 --h2 0.4 --gwas EUR=5000 AFR=3000 --ancestries AFR=0.005 EUR=0.995 --seed 2 --formats pgen",
+    )
+    return Cohort(prefix)
+
+
+def test_the_gwas_of_a_scarce_ancestry_does_no_harm(scarce):
+    fit(scarce, f"--sumstats EUR={scarce.gwas('EUR')}")
+    alone = r2_in_new_people(scarce, "m.model")
+    facts = fit(scarce, both(scarce))
+    assert r2_in_new_people(scarce, "m.model") > 0.99 * alone > 0.35
+    assert facts["heritability_low"] < 0.4 < facts["heritability_high"]
+
+
+def test_an_ancestry_that_nobody_has_is_left_out(scarce):
+    keep = write("keep", *read(f"{scarce}.truth.tsv").query("AFR == 0").IID[:1500])
+    run("joint-fit", scarce.inputs, scarce.trait(), both(scarce), f"--keep {keep} --out m")
+    facts = sidecar("m.model")
+    assert [warning[:41] for warning in facts["warnings"]] == ["None of these people has a tract of AFR, "]
+    assert facts["cv_r2"] > 0.3
+    assert list(read("m.variants.tsv").filter(like="BETA")) == ["BETA_EUR"]
+
+
+def test_chromosome_x_is_fitted_where_it_has_calls(cohort):
+    sex = read(f"{cohort}.psam").SEX
+
+    def to_x(fields):
+        if fields[0] != "3":
+            return fields
+        return ["X", *fields[1:9], *(call[0] if own == 1 else call for call, own in zip(fields[9:], sex, strict=True))]
+
+    lines = [f"X{line[1:]}" if line.startswith("3\t") else line for line in lines_of(f"{cohort}.msp.tsv.gz")]
+    inputs = f"--vcf {edit_vcf(f'{cohort}.vcf.gz', 'x.vcf', to_x)} --lanc {write('x.msp.tsv', *lines)}"
+    sites = read(f"{cohort}.pvar").query("CHROM == 3")
+    weights = write("w", "ID A1 A2 BETA", *(f"{row.ID} {row.ALT} {row.REF} 1" for row in sites[::25].itertuples()))
+    run("gps-score", inputs, f"--weights {weights} --out true")
+    truth = scores("true.sscore")
+    y = truth / truth.std() + np.random.default_rng(0).normal(size=len(truth))
+    run("joint-fit", inputs, cohort.train, "--pheno", write("p", "IID y", *map("{} {}".format, y.index, y)), "--out m")
+    run("gps-score", inputs, cohort.test, "--weights m.model --out s")
+    assert scores("s.sscore").corr(truth) > 0.9
+
+    run("joint-fit", inputs.replace("x.msp.tsv", f"{cohort}.msp.tsv.gz"), "--pheno p --effort 0.2 --out m")
+    assert set(read("m.variants.tsv").CHROM) == {1, 2}
+
+
+def test_duplicates_and_shared_environment_do_not_pass_for_heritability(cohort):
+    """Each of 400 people is entered three times, as one family with an environment of its own."""
+
+    def tripled(fields, first):
+        names = fields[first : first + 400 * (2 if first == 6 else 1)]
+        if fields[0].startswith("#"):
+            return fields[:first] + [f"{copy}{name}" for copy in "abc" for name in names]
+        return fields[:first] + 3 * names
+
+    vcf = edit_vcf(f"{cohort}.vcf.gz", "t.vcf", lambda fields: tripled(fields, 9))
+    first, *rest = lines_of(f"{cohort}.msp.tsv.gz")
+    write("t.msp.tsv", first, *("\t".join(tripled(line.split("\t"), 6)) for line in rest))
+    rng, people = np.random.default_rng(0), read(f"{cohort}.psam").IID[:400]
+    y = np.tile(rng.normal(size=400), 3) + rng.normal(size=1200)
+    write("p", "IID y", *map("{} {}".format, (copy + name for copy in "abc" for name in people), y))
+    write("k", "IID1 IID2 KINSHIP", *(f"a{name} {copy}{name} 0.5" for copy in "bc" for name in people))
+    run(f"joint-fit --vcf {vcf} --lanc t.msp.tsv --pheno p --king k --out m")
+    facts = sidecar("m.model")
+    assert facts["cv_r2"] < 0.02
+    assert facts["heritability"] < 0.12
+    assert facts["family_share_low"] < 0.5 < facts["family_share_high"]
+
+
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts(cohort, monkeypatch):
+    monkeypatch.setattr("admixprs.commands.joint_fit.known_bytes", lambda *_: 1 << 50)
+    with pytest.raises(InputError, match="lower --max-variants"):
+        fit(cohort)

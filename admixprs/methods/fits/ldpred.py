@@ -1,4 +1,8 @@
-"""LDpred: posterior mean effects under a point-normal prior, worked in units of the z-scores."""
+"""LDpred (Vilhjalmsson et al. 2015): posterior mean effects under a spike-and-slab prior, in units of the z-scores.
+
+In each LD block z ~ N(R u, R), and u[j] is zero, or with probability p normal with variance N[j] h2 / (M p). This is
+the joint model's sampler with one ancestry, one GWAS and one component. Each causal fraction p takes one of its lanes.
+"""
 
 from collections.abc import Sequence
 
@@ -6,13 +10,16 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.gwas_results import GwasResults
-from admixprs.methods.ld.blocks import LD_SHRINKAGE, LdSource, ld_blocks, window_from
-from admixprs.numerics.gibbs import Chain, Components, Correlations
+from admixprs.methods.ld.blocks import LdSource, Windows, ld_blocks
+from admixprs.methods.ld.correlations import correlations
+from admixprs.numerics.gibbs import Chains, Components, pack_block, summaries
+from admixprs.numerics.lanes import LANES
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
 
-_WINDOW = 4_000_000, 200  # base pairs, and the fewest variants
-_SWEEPS, _SPARSE = (25, 75), 0.02
+_WINDOWS = Windows(reach=4_000_000, fewest=200)
+_SHRINKAGE = 0.97  # of R's off-diagonal, since no LD source is quite the GWAS's own
+_BURN_IN, _KEPT, _SPARSE = 25, 75, 0.02
 _SAMPLED_WINDOWS, _LEAST_SIGNAL, _DIVERGED = 100, 0.005, 4
 
 
@@ -24,7 +31,7 @@ def _signal_per_variant(source: LdSource, z: Array) -> float:
 
     def ld_score(start: int) -> float:
         stop = stops[edges[np.searchsorted(edges, start, "right") - 1]]
-        x = source.centred(window_from(pos, start, stop, *_WINDOW))
+        x = source.centred(_WINDOWS.starting_at(pos, start, stop))
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-3)
         middle = x[len(x) // 2 :][:50]
         return max(float(np.square(middle @ x.T).sum(axis=1).mean()) - (len(x) - 1) / people, 1)
@@ -35,15 +42,15 @@ def _signal_per_variant(source: LdSource, z: Array) -> float:
     return max(np.mean(z**2) - 1, _LEAST_SIGNAL) / float(np.mean(list(ordered_map(ld_score, starts.tolist()))))
 
 
-def _posterior_means(ld: Correlations, z: Array, variances: Array, fraction: float, seed: list[int]) -> Array:
-    """The sampler's case of one ancestry and one normal component, whose scale is each variant's own."""
-    scales, log_odds = np.sqrt(variances / fraction)[:, None], np.log([[fraction / max(1 - fraction, 1e-30)]])
-    unit_normal = Components(np.ones((1, 1, 1)), jumps=np.array([fraction < _SPARSE]), marks=np.zeros(1))
-    chain = Chain(ld, scales, unit_normal, np.zeros(len(z)), seed)
-    chain.observe(scales[:, None] ** 2, z[:, None] * scales)
-    chain.sweep(log_odds, kept=False, repeats=_SWEEPS[0])
-    chain.sweep(log_odds, kept=True, repeats=_SWEEPS[1])
-    return (chain.means * scales)[:, 0]
+def _posterior_means(ld: Array, z: Array, variances: Array, fractions: Array, rng: np.random.Generator) -> Array:
+    """(variants, fractions), for up to LANES fractions."""
+    lanes, scales = np.resize(fractions, LANES), np.sqrt(variances)[:, None]
+    slab = Components((1 / lanes).reshape(1, 1, 1, LANES), jumps=lanes[None] < _SPARSE, marks=np.zeros(1, bool))
+    chains = Chains([], summaries([pack_block(ld[None])], scales[:, None], z[:, None]), slab, np.zeros(len(z)))
+    log_odds = np.log(lanes / np.maximum(1 - lanes, 1e-12)).reshape(1, 1, LANES)
+    for sweep in range(_BURN_IN + _KEPT):
+        chains.sweep(rng, log_odds, is_kept=sweep >= _BURN_IN)
+    return chains.means[:, 0, : len(fractions)] * scales
 
 
 def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[float], seed: int) -> tuple[Array, Array]:
@@ -54,17 +61,19 @@ def ldpred_weights(source: LdSource, gwas: GwasResults, fractions: Sequence[floa
     sizes = np.nan_to_num(n / np.nanmean(n), nan=1).clip(1e-3) if np.isfinite(n).any() else np.ones(len(z))
     variances, weights = _signal_per_variant(source, z) * sizes, np.zeros((len(z), len(fractions)), np.float32)
 
+    batches = np.split(np.array(fractions, float), range(LANES, len(fractions), LANES))
+
     def work(span: slice) -> int:
-        diverged = 0
-        for block, dense in ld_blocks(source.genotypes.pos, span, lambda own: source.correlations(own)[None], *_WINDOW):
-            ld = Correlations([Correlations.pack(dense, LD_SHRINKAGE)])
-            for column, fraction in enumerate(fractions):
-                stream = [seed, source.genotypes.chrom[block.start], block.start - span.start]
-                means = _posterior_means(ld, z[block], variances[block], fraction, stream)
-                if not means @ means <= _DIVERGED * z[block] @ z[block]:
-                    means = np.linalg.solve(ld.block(0)[1][0] + np.diag(1 / variances[block]), z[block])
-                    diverged += 1
-                weights[block, column] = means * gwas.se[source.rows[block]]
+        diverged, rng = 0, np.random.default_rng([seed, source.genotypes.chrom[span.start]])
+        blocks = ld_blocks(source.genotypes.pos, span, lambda own: correlations(source.centred(own))[None], _WINDOWS)
+        for block, (ld,) in blocks:
+            ld = ld * np.float32(_SHRINKAGE)
+            np.fill_diagonal(ld, 1)
+            means = np.hstack([_posterior_means(ld, z[block], variances[block], own, rng) for own in batches])
+            if (failed := ~(np.square(means).sum(axis=0) <= _DIVERGED * z[block] @ z[block])).any():
+                means[:, failed] = np.linalg.solve(ld + np.diag(1 / variances[block]), z[block])[:, None]
+                diverged += int(failed.sum())
+            weights[block] = means * gwas.se[source.rows[block], None]
         return diverged
 
     if diverged := sum(ordered_map(work, source.genotypes.chromosome_spans(), "LDpred")):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixprs.arrays import Array
-from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.people import evenly
+from admixprs.methods.ld.correlations import centred
 
-LD_SHRINKAGE = 0.97  # of the off-diagonal, since no LD source is quite the GWAS's own
 LARGEST_BLOCK = 2000
+EARLIEST_CUT, _LATEST_CUT = 0.6, 0.9  # in a window
 _MAX_PEOPLE = 10_000
 _WEAK_LD, _TOO_MUCH_CROSSING = 0.01, 10  # an r2, and a sum of r2
 
@@ -35,61 +35,52 @@ class LdSource:
         return LdSource(self.genotypes.take_people(people), self.rows, np.linalg.qr(self.basis[people])[0])
 
     def centred(self, block: slice) -> Array:
-        """(variants, people) float32, 0 where missing."""
-        calls, basis = self.genotypes.dosages(block), self.basis.astype(np.float32)
-        called, total, _ = call_sums(calls).T
-        x = calls - (total / np.maximum(called, 1)).astype(np.float32)[:, None]
-        if (called < calls.shape[1]).any():
-            x[calls < 0] = 0
-        if basis.shape[1] > 1:
-            x -= x @ basis @ basis.T
-        return x
-
-    def correlations(self, block: slice) -> Array:
-        return as_correlations((x := self.centred(block)) @ x.T)
+        return centred(self.genotypes.dosages(block), self.basis)
 
 
-def as_correlations(gram: Array) -> Array:
-    """In place. A constant variant's are zero."""
-    lengths = np.sqrt(np.diag(gram))
-    factors = np.where(lengths > 1e-3, 1 / np.maximum(lengths, 1e-3), 0)
-    gram *= factors
-    gram *= factors[:, None]
-    return gram
+@dataclass
+class Windows:
+    """A window covers `reach` base pairs, but no fewer and no more variants than these."""
 
+    reach: int
+    fewest: int
+    most: int = LARGEST_BLOCK
 
-def window_from(pos: Array, start: int, stop: int, reach: int, fewest: int) -> slice:
-    within = int(np.searchsorted(pos[start:stop], int(pos[start]) + reach))
-    return slice(start, min(start + min(max(within, fewest), LARGEST_BLOCK), stop))
+    def starting_at(self, pos: Array, start: int, stop: int) -> slice:
+        within = int(np.searchsorted(pos[start:stop], int(pos[start]) + self.reach))
+        return slice(start, min(start + min(max(within, self.fewest), self.most), stop))
 
 
 def _weakest_cut(correlations: Array) -> tuple[int, float]:
     """The place, in the latter part of a window, that least real LD crosses; and how much does."""
     size = correlations.shape[1]
-    strong = np.triu(np.maximum(np.square(correlations) - np.float32(_WEAK_LD), 0).sum(axis=0), 1) / len(correlations)
-    crossing = np.cumsum(strong.sum(axis=1) - strong.sum(axis=0)).round(2)
-    place = int(0.6 * size) + int(np.argmin(crossing[int(0.6 * size) : int(0.9 * size)]))
-    return place + 1, crossing[place]
+    first, last = int(EARLIEST_CUT * size), int(_LATEST_CUT * size)
+    strong = np.maximum(np.square(correlations[:, first:]) - np.float32(_WEAK_LD), 0).mean(axis=0)
+    # Row i is variant first + i. Moving it before the cut ends its links backwards, and adds those forwards.
+    changes = strong.sum(axis=1) - np.diagonal(strong, first) - 2 * np.tril(strong, first - 1).sum(axis=1)
+    crossing = (strong[:, :first].sum() + np.cumsum(changes))[: last - first].round(2)
+    place = int(np.argmin(crossing))
+    return first + place + 1, crossing[place]
 
 
 def ld_blocks(
-    pos: Array, span: slice, correlate: Callable[[slice], Array], reach: int, fewest: int, spare: float = np.inf
+    pos: Array, span: slice, correlate: Callable[[slice], Array], windows: Windows, spare: float = np.inf
 ) -> Iterator[tuple[slice, Array]]:
     """Each block's variants and their correlations (layers, size, size), which `correlate` gives for a window.
 
-    A window covers `reach` base pairs or the `fewest` variants, and doubles while LD crosses all its cuts.
-    Blocks so grown may hold about `spare` pairs in all: among few people, noise looks like LD everywhere.
+    A window doubles while LD crosses all its cuts. Blocks so grown may hold about `spare` pairs in all: among few
+    people, noise looks like LD everywhere.
     """
     start = span.start
     while start < span.stop:
-        window = window_from(pos, start, span.stop, reach, fewest)
+        window = windows.starting_at(pos, start, span.stop)
         is_grown = False
         while True:
             correlations, width = correlate(window), window.stop - start
             size, crossing = (width, 0) if window.stop == span.stop else _weakest_cut(correlations)
             if crossing < _TOO_MUCH_CROSSING or width == LARGEST_BLOCK or spare <= 0:
                 break
-            window, is_grown = window_from(pos, start, span.stop, reach, 2 * width), True
+            window, is_grown = slice(start, min(start + min(2 * width, LARGEST_BLOCK), span.stop)), True
         spare -= is_grown * size**2
         yield slice(start, start + size), correlations[:, :size, :size]
         start += size

@@ -1,1 +1,1 @@
-"""One Bayesian model of the cohort and any external GWAS."""
+"""The joint model of a cohort and outside GWAS. docs/joint-model.md writes it down."""

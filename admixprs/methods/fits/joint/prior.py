@@ -1,28 +1,34 @@
-"""The prior on a variant's effects, whose mixture weights each chain learns as it runs."""
+"""The spike-and-slab prior on a variant's effects, whose mixture weights each chain learns as it runs.
 
-from dataclasses import dataclass
+A variant's effects in K ancestries are zero, or N(0, v S): v is one of a grid of variances, and S has one of a few
+cross-ancestry correlations. This is the mixture of BayesR (Erbe et al. 2012), with the covariance patterns of mash
+(Urbut et al. 2019). Each stratum of variants has its own log odds of the components against zero. A normal hyperprior
+lets those of one variance, correlation or stratum move together.
+
+Gibbs updates of the log odds would creep, because thousands of tiny effects each say next to nothing. They take
+Langevin steps instead, along the gradient with each variant's own component summed out (Welling and Teh 2011),
+preconditioned by its information. The steps are finite, so this one part of the sampler is approximate.
+"""
 
 import numpy as np
 
 from admixprs.arrays import Array
-from admixprs.numerics.gibbs import Chain, Components, Correlations
+from admixprs.numerics.gibbs import Components, Gradient
+from admixprs.numerics.lanes import LANES
 
-# Per allele, on a trait of unit variance.
-VARIANCES = np.array([3e-5, 3e-4, 3e-3, 3e-2, 0.3])
-_CORRELATIONS = np.array([0.995, 0.4])
-_FIRST_HERITABILITY, _TYPICAL_VARIANCE = 0.1, 0.3
+# Variances are per allele, on a trait of variance 1. An effect of variance v adds about 0.35 N v to a chi-square.
+_TYPICAL_VARIANCE = 0.35  # 2f(1 - f)
+_SMALLEST_SIGNAL = 0.3  # added to a chi-square: many effects smaller than this look like fewer of this size
+_JUMPING_SIGNAL = 10  # effects that add less leave a proxy on their own
+_LARGEST, _LARGEST_RATIO, _FEWEST_SIZES = 0.3, 10, 4
+_CORRELATIONS, _CORRELATION_SHARES = np.array([0.999, 0.75, 0.1]), np.array([0.5, 0.35, 0.15])
 _COMMON_VARIANCE = 2 * 0.05 * 0.95
-# EM creeps where the data say little about a weight, so the burn-in takes longer steps.
-_EAGERNESS = 3.0
-_BORROWED = 3.0  # effects' worth of the pooled weights
 
-
-@dataclass
-class Posterior:
-    means: Array  # (variants, ancestries)
-    probabilities: Array  # (variants, 2): of an effect, and of one that differs by ancestry
-    explained: Array  # (draws, ancestries): the genetic variance in an unadmixed person
-    products: Array  # (ancestries, ancestries): the mean, over draws, of the effects' cross-products
+# The hyperprior: the variance that all effects explain at its centre, and the SDs of the log odds about that.
+_EXPECTED_VARIANCE, _MOST_EXPECTED_SHARE = 0.1, 0.2
+_OVERALL_SD, _SIZE_SD, _STRATUM_SD, _CORRELATION_SD = 1.5, 2.0, 1.5, 2.0
+_SIZE_BY_STRATUM_SD, _SIZE_BY_CORRELATION_SD, _OWN_SD = 1.0, 0.5, 0.1
+_STEP, _LARGEST_MOVE = 0.5, 1.0  # a share of a Newton step; and in log odds
 
 
 def frequency_strata(variances: Array) -> Array:
@@ -31,45 +37,62 @@ def frequency_strata(variances: Array) -> Array:
     return np.unique(common.any(axis=1) * 1 + common.all(axis=1), return_inverse=True)[1]
 
 
-class LearningChain:
-    def __init__(self, ld: Correlations, scales: Array, strata: Array, seed: list[int]) -> None:
-        correlations, ancestries = _CORRELATIONS[: ld.layers], ld.layers
-        shapes = correlations[:, None, None] + (1 - correlations[:, None, None]) * np.eye(ancestries)
-        components = Components(
-            (VARIANCES[:, None, None, None] * shapes).reshape(-1, ancestries, ancestries),
-            jumps=np.repeat(VARIANCES > 1e-3, len(shapes)),
-            marks=np.tile(np.arange(len(shapes)) > 0, len(VARIANCES)),
+def variance_grid(people: float) -> Array:
+    """From effects that so many people can hardly see to those of a major gene."""
+    smallest = min(_SMALLEST_SIGNAL / (_TYPICAL_VARIANCE * people), _LARGEST / 100)
+    sizes = round(np.log(_LARGEST / smallest) / np.log(_LARGEST_RATIO)) + 1
+    return np.geomspace(smallest, _LARGEST, max(sizes, _FEWEST_SIZES))
+
+
+class MixturePrior:
+    """For LANES chains. Components are ordered by variance, then by correlation."""
+
+    def __init__(self, strata: Array, ancestries: int, people: float, total_variance: float) -> None:
+        """`people` is the sample size of all the evidence, and `total_variance` the sum of the variants' 2f(1 - f)."""
+        variances, count = variance_grid(people), len(_CORRELATIONS) if ancestries > 1 else 1
+        self.strata, self._shape = strata, (int(strata.max()) + 1, len(variances) * count, LANES)
+        stratum, size, correlation = np.indices((self._shape[0], len(variances), count)).reshape(3, -1)
+
+        own = slice(self._shape[1])
+        correlations = _CORRELATIONS[correlation[own], None, None]
+        covariances = variances[size[own], None, None] * (correlations + (1 - correlations) * np.eye(ancestries))
+        jumps = _TYPICAL_VARIANCE * people * variances[size[own]] > _JUMPING_SIGNAL
+        self.components = Components(
+            np.repeat(covariances[..., None], LANES, axis=-1), np.repeat(jumps[:, None], LANES, 1), correlation[own] > 0
         )
-        self._chain, self._sizes = Chain(ld, scales, components, strata, seed), np.bincount(strata)[:, None]
-        self._typical = np.square(scales).mean(axis=1, keepdims=True)
-        first = np.minimum(_FIRST_HERITABILITY / (len(VARIANCES) * _TYPICAL_VARIANCE * VARIANCES * len(scales)), 0.1)
-        self._floor, self._by_size = 0.02 * first[-1], np.tile(first, (len(self._sizes), 1))
-        self._by_shape = np.full((len(VARIANCES), len(shapes)), 1 / len(shapes))
 
-    def _sweep(self, eagerness: float, kept: bool) -> None:
-        weights = self._by_size[:, :, None] * self._by_shape / (1 - self._by_size.sum(axis=1))[:, None, None]
-        counts = self._chain.sweep(np.log(weights).reshape(len(weights), -1), kept).reshape(weights.shape)
-        by_size, by_shape = counts.sum(axis=2), counts.sum(axis=0)
-        pooled = by_size.sum(axis=0) / self._sizes.sum() + 1e-12
-        wanted = (by_size + _BORROWED) / (self._sizes + _BORROWED / pooled)
-        self._by_size = np.maximum(self._by_size * np.clip((wanted / self._by_size) ** eagerness, 0.5, 2), self._floor)
-        self._by_size /= np.maximum(self._by_size.sum(axis=1, keepdims=True) / 0.9, 1)
-        # Small effects say little about their correlation, so they follow the larger ones.
-        informed = np.minimum(VARIANCES, 3e-3) @ by_shape + 1e-3
-        borrowed = (10 * _BORROWED * np.maximum(3e-3 / VARIANCES, 0.1))[:, None]
-        wanted = by_shape + borrowed * informed / informed.sum()
-        self._by_shape *= np.clip((wanted / wanted.sum(axis=1, keepdims=True) / self._by_shape) ** eagerness, 0.5, 2)
-        self._by_shape = np.maximum(self._by_shape / self._by_shape.sum(axis=1, keepdims=True), 0.005)
+        by_size = np.minimum(_EXPECTED_VARIANCE / (len(variances) * variances * total_variance), _MOST_EXPECTED_SHARE)
+        self._centre = np.log(by_size[size] * _CORRELATION_SHARES[correlation] / _CORRELATION_SHARES[:count].sum())
+        same_stratum, same_size, same_correlation = (own == own[:, None] for own in (stratum, size, correlation))
+        self._precision = np.linalg.inv(
+            _OVERALL_SD**2
+            + _SIZE_SD**2 * same_size
+            + _STRATUM_SD**2 * same_stratum
+            + _CORRELATION_SD**2 * same_correlation
+            + _SIZE_BY_STRATUM_SD**2 * same_size * same_stratum
+            + _SIZE_BY_CORRELATION_SD**2 * same_size * same_correlation
+            + _OWN_SD**2 * np.eye(len(size))
+        )
+        self._values = np.tile(self._centre, (LANES, 1))
+        self._information = np.zeros((LANES, len(size), len(size)))
+        self._root = self._information  # of the inverse curvature, once a sweep has measured it
 
-    def run(self, precision: Array, pull: Array, sweeps: tuple[int, int]) -> Posterior:
-        """Discard sweeps[0] sweeps and average sweeps[1]. A later run starts where this one ends."""
-        chain, explained, products = self._chain, [], []
-        chain.observe(precision, pull)
-        for number in range(sweeps[0]):
-            self._sweep(1 + (_EAGERNESS - 1) * (1 < number < 0.8 * sweeps[0]), kept=False)
-        for number in range(sweeps[1]):
-            self._sweep(1, kept=True)
-            if number % 2 == 0:
-                explained.append(chain.explained())
-                products.append(chain.effects.T @ (chain.effects * self._typical))
-        return Posterior(chain.means, chain.probabilities, np.array(explained), np.mean(products, axis=0))
+    @property
+    def log_odds(self) -> Array:
+        """(strata, components, LANES)."""
+        return self._values.T.reshape(self._shape)
+
+    def learn(self, found: Gradient, rng: np.random.Generator) -> None:
+        """Take one step."""
+        if found.information is not None:
+            latest, components = np.zeros_like(self._information), self._shape[1]
+            for stratum, own in enumerate(found.information):
+                rows = slice(stratum * components, (stratum + 1) * components)
+                latest[:, rows, rows] = own.transpose(2, 0, 1)
+            self._information = (self._information + latest) / 2 if self._information.any() else latest
+            self._root = np.linalg.inv(np.linalg.cholesky(self._information + self._precision))
+        gradient = found.score.reshape(-1, LANES).T - (self._values - self._centre) @ self._precision
+        noise = rng.standard_normal((*gradient.shape, 1))
+        whitened = _STEP * self._root @ gradient[..., None] + np.sqrt(_STEP * (2 - _STEP)) * noise
+        move = (self._root.transpose(0, 2, 1) @ whitened)[..., 0]
+        self._values = self._values + np.clip(move, -_LARGEST_MOVE, _LARGEST_MOVE)

@@ -1,0 +1,164 @@
+"""The chains of a fit to a cohort: each way of weighing the GWAS, in each fold and several times in everyone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from admixprs.arrays import Array
+from admixprs.cohort.study import Study
+from admixprs.methods.fits.joint.cohort_likelihood import CohortLikelihood, observed_per_liability
+from admixprs.methods.fits.joint.columns import Columns
+from admixprs.methods.fits.joint.prior import MixturePrior
+from admixprs.methods.fits.joint.sampler import Draws, Sampler, Term
+from admixprs.methods.fits.joint.scale import Scales
+from admixprs.numerics.gibbs import SourceWeights
+from admixprs.numerics.lanes import LANES
+from admixprs.numerics.patterns import Patterns, times
+from admixprs.numerics.projection import residuals
+from admixprs.numerics.sweep import Summaries
+from admixprs.runtime.parallel import ordered_map
+
+_FEWEST_FINAL_CHAINS = 3
+_DOUBTED = 0.2  # the weight of a GWAS in the candidate that doubts it
+# Sweeps discarded and kept: by a GWAS alone, by the first candidate, and by each that branches from it.
+_ALONE, _FIRST, _BRANCH = (25, 20), (40, 80), (12, 24)
+# Small problems mix slowest, since LD and kinship bind few people's variants together, and their sweeps are cheap.
+_SMALL_PROBLEM, _MOST_STRETCH = 60_000, 4  # variants
+_ROWS_AS_COSTLY = 6000  # among so many people, the products with X take half of a sweep
+
+
+@dataclass
+class Schedule:
+    """How many sweeps to discard and to keep."""
+
+    alone: tuple[int, int]
+    first: tuple[int, int]
+    branch: tuple[int, int]
+
+    @classmethod
+    def of(cls, variants: int, people: int, effort: float) -> "Schedule":
+        cost = variants * (1 + people / _ROWS_AS_COSTLY) / 2
+        stretch = effort * np.clip(_SMALL_PROBLEM / cost, 1, _MOST_STRETCH)
+        stretches = ((_ALONE, effort), (_FIRST, stretch), (_BRANCH, np.sqrt(effort * stretch)))
+        return cls(*((round(own * burn_in), round(own * kept)) for (burn_in, kept), own in stretches))
+
+
+@dataclass
+class Candidate:
+    """The posterior under one way of weighing the GWAS."""
+
+    effects: Array  # (variants, ancestries), per minor allele, over the chains in everyone
+    probabilities: Array  # (variants, 2), likewise
+    ancestry_effects: Array  # (local-ancestry terms,), likewise
+    scores: Array  # (2, people, chains): of the variants, and of local ancestry
+    # The draws of every chain, since those of the folds help to show the spread:
+    heritability: Array  # (draws,)
+    family_share: Array  # (draws,)
+    cross_products: Array  # (draws, ancestries, ancestries)
+
+
+def candidate_weights(count: int) -> Array:
+    """(candidates, GWAS): all in full, each doubted in turn, and the cohort alone."""
+    return np.vstack([np.ones((1, count)), 1 - (1 - _DOUBTED) * np.eye(count), np.zeros((min(count, 1), count))])
+
+
+def training_set_of_chains(folds: int) -> Array:
+    """(batches, LANES): a chain for each fold, and the rest in everyone, which is the set numbered `folds`."""
+    batches = -(-(folds + _FEWEST_FINAL_CHAINS) // LANES)
+    return np.minimum(np.arange(batches * LANES), folds).reshape(batches, LANES)
+
+
+@dataclass
+class CohortModel:
+    """All that the chains read."""
+
+    study: Study
+    columns: Columns
+    ancestry_columns: list[Patterns]
+    strata: Array  # (variants,)
+    variances: Array  # (variants,): 2f(1 - f) within ancestries, averaged over the cohort
+    gwas: Summaries | None
+    gwas_people: float
+
+    def __post_init__(self) -> None:
+        y = self.study.trait.values
+        self.trait_sd = float(residuals(y, self.study.basis).std())
+        # A binary trait is sampled as a liability, of which it shows only so much.
+        self.observed_per_unit = observed_per_liability(y.mean()) if self.study.trait.binary else 1.0
+
+    def new_sampler(self, sets: Array, with_gwas: bool) -> Sampler:
+        study, people = self.study, len(self.study.folds) * self.observed_per_unit**2
+        y = study.trait.values / (1 if study.trait.binary else self.trait_sd)
+        families = pd.factorize(study.family, sort=True)[0]
+        cohort = CohortLikelihood(y, study.trait.binary, study.basis, families, study.folds[:, None] != sets)
+        everyone = people + with_gwas * self.gwas_people * self.observed_per_unit**2
+        prior = MixturePrior(self.strata, len(study.local_ancestry.names), everyone, self.variances.sum())
+        sampler = Sampler(Term(self.columns.pieces, self.gwas if with_gwas else None, prior), self.variances, cohort)
+        if self.ancestry_columns:
+            centres = np.concatenate([piece.centres for piece in self.ancestry_columns])
+            total = max(float(2 * centres @ (1 - centres)), 1)
+            prior = MixturePrior(np.zeros(len(centres), int), 1, people, total)
+            sampler.local_ancestry = Term(self.ancestry_columns, None, prior)
+        return sampler
+
+    def as_candidate(self, batches: Sequence[Draws]) -> Candidate:
+        def joined(name: str) -> Array:
+            return np.concatenate([getattr(own, name) for own in batches], axis=-1)
+
+        people, final = self.columns.people, slice(self.study.fold_count, None)
+        scores = [
+            (self.columns.scores(own.means), times(self.ancestry_columns, own.ancestry_means, people))
+            for own in batches
+        ]
+        products = joined("cross_products").transpose(0, 3, 1, 2)
+        return Candidate(
+            joined("means")[..., final].mean(axis=-1),
+            joined("probabilities")[..., final].mean(axis=-1),
+            joined("ancestry_means")[:, 0, final].mean(axis=-1),
+            np.concatenate(scores, axis=-1),
+            joined("heritability").ravel(),
+            joined("family_share").ravel(),
+            products.reshape(-1, *products.shape[2:]),
+        )
+
+
+def run_candidates(model: CohortModel, scales: Sequence[Scales], schedule: Schedule) -> list[Candidate]:
+    """In the order of `candidate_weights`. Those that doubt a GWAS branch from the first, after its burn-in."""
+    batches, candidates = training_set_of_chains(model.study.fold_count), candidate_weights(len(scales))
+    seed, folds = model.study.seed, model.study.fold_count
+    factors = np.reshape([model.observed_per_unit / own.factors for own in scales], (-1, folds + 1))
+    beliefs = np.reshape([own.weights for own in scales], (-1, folds + 1))
+
+    def gwas_settings(candidate: int, sets: Array) -> SourceWeights:
+        used = candidates[candidate] > 0
+        return SourceWeights(factors[used][:, sets], (candidates[candidate, :, None] * beliefs[:, sets])[used])
+
+    def burn_in(sampler: Sampler, candidate: int, batch: int, sweeps: int) -> Sampler:
+        rng = np.random.default_rng([seed, 2, candidate, batch])
+        for _ in range(sweeps):
+            sampler.sweep(rng, gwas_settings(candidate, batches[batch]))
+        return sampler
+
+    def start(candidate: int) -> list[Sampler]:
+        samplers = (model.new_sampler(sets, with_gwas=candidates[candidate].any()) for sets in batches)
+        return [burn_in(own, candidate, batch, schedule.first[0]) for batch, own in enumerate(samplers)]
+
+    roots = sorted({0, len(candidates) - 1})
+    started = dict(zip(roots, ordered_map(start, roots, "Burning in"), strict=True))
+
+    def finish(candidate: int) -> Candidate:
+        draws = []
+        for batch, sets in enumerate(batches):
+            sampler = started.get(candidate, started[0])[batch].fork()
+            if candidate not in started:
+                burn_in(sampler, candidate, batch, schedule.branch[0])
+            rng, kept = (
+                np.random.default_rng([seed, 3, candidate, batch]),
+                (schedule.branch if candidate else schedule.first)[1],
+            )
+            draws.append(sampler.keep(rng, gwas_settings(candidate, sets), kept))
+        return model.as_candidate(draws)
+
+    return list(ordered_map(finish, range(len(candidates)), "Sampling"))

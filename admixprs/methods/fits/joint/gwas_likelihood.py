@@ -1,0 +1,122 @@
+"""The summary likelihood of outside GWAS, block by block.
+
+Let u[j] be variant j's effect in a GWAS's people, over its standard error at the block's full sample size, and R their
+LD. The z-scores of the variants o that the GWAS has, stretched to that size, are taken as
+
+    z[o] ~ N(R[o, :] u, R[o, o] + D)
+
+which is the RSS likelihood (Zhu and Stephens 2017) with a diagonal D of noise that neighbours do not share: from a
+smaller sample, and from LD that is not quite the GWAS's own. So the log likelihood is pull'u - u'Qu / 2, with
+
+    Q = R[:, o] (R[o, o] + D)^-1 R[o, :]        pull = R[:, o] (R[o, o] + D)^-1 z[o]
+
+Q has no negative eigenvalue, so no chain can run away, and a variant that the GWAS lacks still acts on its neighbours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from admixprs.arrays import Array
+from admixprs.methods.fits.joint.ld_consistency import ld_consistency_check
+from admixprs.methods.fits.joint.sources import Source
+from admixprs.methods.ld.by_ancestry import AncestryLd
+from admixprs.numerics.curvature import inverse_of
+from admixprs.numerics.gibbs import pack_block, summaries
+from admixprs.numerics.sweep import Summaries
+from admixprs.runtime.journal import journal
+from admixprs.runtime.parallel import ordered_map
+
+_LEAST_UNSHARED = 0.03  # no LD source is quite the GWAS's own
+_LD_PEOPLE_SHARE, _LD_PEOPLE = 0.1, (1500, 5000)  # the error of the LD matters by the size of the GWAS
+_FULL_SIZE_QUANTILE, _MOST_STRETCH = 0.9, 1000
+
+
+@dataclass
+class BlockLikelihood:
+    q: Array  # (variants, variants)
+    pulls: Array
+    loadings: Array  # u per unit of effect
+    contradicted: Array
+
+
+def summary_terms(ld: Array, observed: Array, z: Array, unshared: Array) -> tuple[Array, Array]:
+    """Q and pull. `z` and `unshared` are of the `observed` variants, a mask."""
+    if not observed.any():
+        return np.zeros_like(ld), np.zeros(len(ld))
+    unshared, is_whole = unshared.astype(np.float32), observed.all()
+    own = ld if is_whole else ld[observed][:, observed]
+    inverse = inverse_of(own, unshared)
+    solved = inverse @ z.astype(np.float32)
+    # Among the observed, R (R + D)^-1 R = R - D + D (R + D)^-1 D needs no product of matrices.
+    inner = inverse * unshared
+    inner *= unshared[:, None]
+    inner += own
+    inner[np.diag_indices(len(z))] -= unshared
+    if is_whole:
+        return inner, own @ solved
+    across = ld[~observed][:, observed]
+    predictors = across @ inverse
+    outer = across - predictors * unshared
+    order = np.argsort(np.argsort(~observed, kind="stable"))
+    return np.block([[inner, outer.T], [outer, predictors @ across.T]])[order][:, order], ld[:, observed] @ solved
+
+
+def block_likelihood(source: Source, rows: slice, ld: Array, ld_people: float) -> BlockLikelihood:
+    """`ld` is R, estimated from `ld_people`."""
+    observed = np.isfinite(source.z[rows]) & (np.diag(ld) > 0)
+    contradicted = np.zeros(len(ld), bool)
+    if not observed.any():
+        return BlockLikelihood(np.zeros_like(ld), np.zeros(len(ld)), np.zeros(len(ld)), contradicted)
+    sizes, variances = source.sizes[rows][observed], source.variances[rows]
+    stretch = np.clip(np.quantile(sizes, _FULL_SIZE_QUANTILE) / sizes, 1, _MOST_STRETCH)
+    z, unshared = source.z[rows][observed] * np.sqrt(stretch), stretch - 1 + _LEAST_UNSHARED
+    full_precisions = source.precisions[rows][observed] * stretch
+    precisions = variances * np.median(full_precisions / variances[observed])
+    precisions[observed] = full_precisions
+
+    own = ld if observed.all() else ld[observed][:, observed]
+    dropped, mismatch = ld_consistency_check(own, z, unshared)
+    ld_scores = np.einsum("jk,jk->j", own, own)
+    contradicted[observed] = dropped
+    q, pulls = summary_terms(ld, observed & ~contradicted, z[~dropped], unshared[~dropped] + mismatch)
+
+    # R's own sampling error adds noise of covariance R * u'Ru / ld_people. LD scores give u'Ru.
+    signal = max(np.sum(((z**2 - stretch) / ld_scores)[~dropped]), 0)
+    discount = (1 + signal / ld_people) ** -0.5
+    return BlockLikelihood(q, pulls * discount, np.sqrt(precisions) * discount, contradicted)
+
+
+def gwas_likelihood(sources: Sequence[Source], ld: AncestryLd, signs: Array) -> Summaries:
+    """For effects that are `signs` times those of ALT. Marks each source's contradicted results, and logs them."""
+    shape = len(signs), len(sources)
+    pulls, loadings = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    by_frequency = [source.contradicted.sum() for source in sources]
+    mixtures = np.array([source.mixture for source in sources])
+    wanted = np.clip(np.array([source.people for source in sources]) @ mixtures * _LD_PEOPLE_SHARE, *_LD_PEOPLE).astype(
+        int
+    )
+
+    def work(span: slice) -> list[Array]:
+        blocks = []
+        for rows, matrices in ld.blocks(span, mixtures, wanted):
+            for place, source in enumerate(sources):
+                found = block_likelihood(source, rows, matrices[place], ld.people_behind(source.mixture, wanted))
+                matrices[place], pulls[rows, place], loadings[rows, place] = found.q, found.pulls, found.loadings
+                source.contradicted[rows] |= found.contradicted
+            blocks.append(pack_block(matrices))
+        return blocks
+
+    blocks = [block for own in ordered_map(work, ld.spans(), "Measuring LD") for block in own]
+    for source, count in zip(sources, by_frequency, strict=True):
+        dropped = {
+            "without a standard error, or constant in those ancestries": source.unusable,
+            "with a far different frequency": count,
+            "contradicting the LD": source.contradicted.sum() - count,
+        }
+        people = ", ".join(f"{share:.0%} {own}" for own, share in zip(ld.names, source.mixture, strict=True) if share)
+        kept = np.sum(np.isfinite(source.z) & ~source.contradicted)
+        journal.count(f"GWAS {source.name} ({people})", "variants", kept, dropped)
+    shares = np.stack([source.shares for source in sources], axis=1)
+    return summaries(blocks, shares * (loadings * signs[:, None])[..., None], pulls)
