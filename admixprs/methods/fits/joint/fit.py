@@ -91,7 +91,9 @@ def _scales(model: CohortModel, sources: Sequence[Source], schedule: Schedule) -
     study, scales = model.study, []
     alone = effects_alone(sources, model.gwas, model.strata, study.seed, *schedule.alone)
     for source, effects, share in zip(sources, alone, counted_once(sources), strict=True):
-        found = find_scales(source, effects, model.columns, study.trait.values, study.basis, study.training_sets())
+        found = find_scales(
+            source, effects, model.columns, study.trait.values, study.validation_basis, study.training_sets()
+        )
         scales.append(Scales(found.factors, found.weights * share))
     return scales
 
@@ -106,7 +108,7 @@ def _stacking_coefficients(study: Study, scores: Array, unit: float) -> Array:
     for fold in range(study.fold_count):
         people = study.folds == fold
         table = np.column_stack([scores[:, people, fold].T * unit, y[people]])
-        held_out[people] = residuals(table, orthonormal(study.basis[people]))
+        held_out[people] = residuals(table, orthonormal(study.validation_basis[people]))
     held_out /= held_out[:, -1].std()
     prior = np.column_stack([np.eye(count), np.arange(count) == 0]) / _STACKING_SD
     tables = (np.vstack([held_out[people], prior]) for people in study.training_sets())
