@@ -164,3 +164,13 @@ def test_the_betas_of_trait_raising_alleles_are_not_taken_for_odds_ratios():
     assert read_sumstats(write("gwas", "SNP A1 BETA SE P", *rows)).rows.beta[0] == 0.9
     with pytest.raises(InputError, match="look like betas"):
         read_sumstats(write("gwas", "SNP A1 OR SE P", *rows))
+
+
+def test_a_major_gene_among_shrunken_effects_and_their_posterior_sds_stays():
+    rows = [f"rs{row} G .3 {1e-7 * (row - 20)} 2e-5" for row in range(40)]
+    path = write("gwas", "SNP A1 A1Frq A1Effect SE", "major G .3 .2 .01", *rows)
+    assert read_sumstats(path).rows.beta[0] == 0.2
+
+
+def test_an_info_column_of_notes_is_no_imputation_quality():
+    assert read_sumstats(write("gwas", "SNP A1 BETA P INFO", "rs1 G .2 .1 typed;MAC=9")).rows["info"].isna().all()

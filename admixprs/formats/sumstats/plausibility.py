@@ -8,7 +8,8 @@ import numpy as np
 from admixprs.arrays import Array
 from admixprs.numerics.p_values import z_of_logp
 
-_SAMPLED_ROWS, _FEWEST_ROWS = 5000, 10
+IMPOSSIBLE_EFFECT = "with an impossible effect"
+_FEWEST_ROWS, _MANY_ROWS, _SAMPLED_ROWS = 10, 200, 5000
 _STRAY_SHARE = 0.01
 _MISSING_CODE = -9
 _MISFIT = np.log(1.5)  # between an effect over its SE and the z of its p
@@ -16,6 +17,7 @@ _FEWEST_PEOPLE, _MOST_STUDIES = 100, 1000
 _ASSUMED_PEOPLE, _MOST_PEOPLE = 100_000, 10_000_000
 _MOST_SDS = 3  # of the trait, for what one variant explains and for an SE
 _MOST_INFLATION = 30  # of an SE, over what the variant's frequency and N imply
+_LEAST_TYPICAL_Z = 0.25  # noise alone gives a median of 0.67
 _GENOME_WIDE_Z = 5.45
 _MOST_DISAGREEMENT = 10
 _FLOORED_LOGP = 15  # programs cap p, at the earliest at a float's precision
@@ -50,8 +52,10 @@ def holds_ratios(values: Array, se: Array | None = None, logp: Array | None = No
     if len(logs) < _FEWEST_ROWS:
         return None
     # Ratios crowd about 1, far more tightly than the betas of trait-raising alleles crowd about anything.
-    lowest, median, highest = np.quantile(logs, [0.1, 0.5, 0.9])
+    lowest, low, median, high, highest = np.quantile(logs, [0.1, 0.4, 0.5, 0.6, 0.9])
     if -0.1 < median < 0.25 and 0 < highest - lowest < 0.63:
+        return True
+    if len(logs) >= _MANY_ROWS and -0.1 < low < 0 < high < 0.1:  # rare variants spread wide, and common ones do not
         return True
     return False if median < np.log(0.4) and highest < 0 else None
 
@@ -78,6 +82,9 @@ def absurd_rows(beta: Array, se: Array, logp: Array, n: Array, freq: Array) -> d
     if not sd:
         return {}
     z = np.abs(beta) / se
+    typical_z = np.nanmedian(_sample(z))
+    if typical_z < _LEAST_TYPICAL_Z:  # shrunken effects with their posterior SDs, to which none of this applies
+        return {}
     n = np.where(n > 0, n, people)
     h = 2 * freq * (1 - freq)
     if (lacking := np.isnan(h)).any():
@@ -87,7 +94,7 @@ def absurd_rows(beta: Array, se: Array, logp: Array, n: Array, freq: Array) -> d
     too_large = explained_sds > _MOST_SDS
     if not has_n:  # a p that bears the effect out may come from a far larger study than is assumed
         too_large &= ~(logp > _FLOORED_LOGP) | (explained_sds > _MOST_SDS * np.sqrt(_MOST_PEOPLE / people))
-    suspect = np.flatnonzero(z > _MOST_DISAGREEMENT * max(np.nanmedian(_sample(z)), 3))
+    suspect = np.flatnonzero(z > _MOST_DISAGREEMENT * max(typical_z, 3))
     if len(suspect):
         suspect = suspect[logp[suspect] < np.nanmax(logp, initial=_FLOORED_LOGP)]
         too_large[suspect] |= z[suspect] > _MOST_DISAGREEMENT * (z_of_logp(logp[suspect]) + 3)
@@ -95,7 +102,7 @@ def absurd_rows(beta: Array, se: Array, logp: Array, n: Array, freq: Array) -> d
     is_weak = z < _GENOME_WIDE_Z
     under_one_carrier = (se > _MOST_SDS * sd) & (is_weak | has_n)
     inflated = is_weak & (se**2 * h * n > (_MOST_INFLATION * sd) ** 2)
-    return {"with an impossible effect": too_large, "with an impossible standard error": under_one_carrier | inflated}
+    return {IMPOSSIBLE_EFFECT: too_large, "with an impossible standard error": under_one_carrier | inflated}
 
 
 def _trait_sd(se: Array, n: Array, freq: Array) -> float | None:

@@ -13,7 +13,7 @@ from admixprs.errors import InputError
 from admixprs.formats.paths import expand_paths
 from admixprs.formats.sumstats.dialects import DIALECTS
 from admixprs.formats.sumstats.packed_columns import Columns
-from admixprs.formats.sumstats.plausibility import absurd_rows
+from admixprs.formats.sumstats.plausibility import IMPOSSIBLE_EFFECT, absurd_rows
 from admixprs.formats.sumstats.roles import Roles, assign_roles, looks_like_header
 from admixprs.formats.sumstats.statistics import statistics_of
 from admixprs.formats.sumstats.variant_columns import identify_variants
@@ -80,6 +80,12 @@ def sumstats_in(table: Table, by_hand: Mapping[str, str], flag: str, need_effect
         kept &= ~mask
     step = f"Read {table.path} ({roles.dialect}; effect allele {roles.columns.get('effect', 'not in a column')})"
     journal.count(step, "variants", kept.sum(), dropped)
+    if dropped.get(IMPOSSIBLE_EFFECT):
+        example = rows[reasons[IMPOSSIBLE_EFFECT]].iloc[0]
+        journal.warn(
+            f"{table.path} has effects that no study could give, such as {example.beta:g} for "
+            f"{example['id'] or example.pos}. Those rows are left out."
+        )
     if not kept.any():
         raise roles.refusal("has no row with an effect or a p-value", "Name them with {flag} beta=COLUMN p=COLUMN")
     rows = rows if kept.all() else rows[kept].reset_index(drop=True)
@@ -95,6 +101,8 @@ def require_sites(roles: Roles, columns: Mapping[str, object]) -> None:
 
 def _read_columns(roles: Roles) -> Columns:
     table = roles.table
+    if "info" in roles.columns and roles.columns["info"] not in table.first_numbers():  # notes, as in a VCF
+        del roles.columns["info"]
     text = list(dict.fromkeys(column for role, column in roles.columns.items() if role in _TEXT_ROLES))
     draws = table.columns[5:] if roles.dialect == "PRS-CS" else []  # its --write_pst gives several
     numbers = [column for column in dict.fromkeys([*roles.columns.values(), *draws]) if column not in text]

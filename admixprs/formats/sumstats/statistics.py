@@ -128,7 +128,7 @@ def _sample_sizes(roles: Roles, columns: Columns) -> Array:
 def effect_frequencies(roles: Roles, columns: Columns) -> Array:
     if "freq" not in columns:
         return _first_finite(columns)
-    freq = frequencies_of(columns["freq"].to_numpy(float), roles.table.path)
+    freq = frequencies_of(columns["freq"].to_numpy(float), roles.table.path, f", or give {roles.flag} freq=none")
     if "freq_allele" in columns:
         return np.where(upper_case(columns["freq_allele"]) == upper_case(columns["effect"]), freq, 1 - freq)
     return freq

@@ -37,11 +37,12 @@ def positions_of(values: pd.Series) -> pd.Series:
     return values.where((values > 0) & (values <= MAX_POSITION), 0).astype(np.int32)
 
 
-def frequencies_of(values: Array, path: Path) -> Array:
+def frequencies_of(values: Array, path: Path, other_remedy: str = "") -> Array:
     """A negative value, such as -9, is missing."""
     if (values > 1).any():
         raise InputError(
-            f"{path} has the allele frequency {values[values > 1][0]:g}. Give shares from 0 to 1, not percentages."
+            f"{path} has the allele frequency {values[values > 1][0]:g}. "
+            f"Write shares from 0 to 1, not percentages{other_remedy}."
         )
     return np.where(values >= 0, values, np.nan)
 
