@@ -21,7 +21,7 @@ from admixprs.runtime.journal import journal
 _LOCUS_WIDTH = 50_000  # base pairs: variants in LD do not vote apart
 _MOST_LOCI, _MOST_PEOPLE = 200, 200
 _CLEAR_AGREEMENT = 0.6
-_LIKELY_Z, _CLEAR_Z = 1.8, 2.5
+_LIKELY_Z, _CLEAR_Z, _DECISIVE_Z = 1.8, 2.5, 3.2
 _NO_AGREEMENT, _AMPLE_LOCI = 0.25, 100
 _MOSTLY_REF, _BY_CHANCE = 0.65, 1e-3
 
@@ -62,8 +62,8 @@ def settle_effect_allele(
     """
     stated, observed = _sampled_frequencies(frequencies, match, genotypes)
     agreement, z = frequency_agreement(stated, observed)
-    is_mirrored = agreement < -_CLEAR_AGREEMENT and z < -_CLEAR_Z
-    agrees = agreement > _CLEAR_AGREEMENT and z > _LIKELY_Z
+    is_mirrored = z < -_DECISIVE_Z or (z < -_CLEAR_Z and agreement < -_CLEAR_AGREEMENT)
+    agrees = z > _CLEAR_Z or (z > _LIKELY_Z and agreement > _CLEAR_AGREEMENT)
     if header.may_be_munged and not agrees and _is_munged(header, match, agreement, is_mirrored):
         journal.note(f"Effect allele of {header.source}", "A2, as MungeSumstats writes it", effect_allele="A2")
         variants["effect"], variants["other"] = variants.other, variants.effect
@@ -78,7 +78,7 @@ def settle_effect_allele(
             f"too may be of the other allele, which would reverse every sign. If they are, give {header.flag} "
             f"effect={header.other or 'COLUMN'}. If only the frequencies are wrong, give {header.flag} freq=none."
         )
-    if len(stated) >= _AMPLE_LOCI and abs(agreement) < _NO_AGREEMENT and z < _CLEAR_Z and len(genotypes.people) > 1:
+    if len(stated) >= _AMPLE_LOCI and abs(agreement) < _NO_AGREEMENT and not agrees and len(genotypes.people) > 1:
         journal.warn(
             f"Column {header.frequency} of {header.source} is not the effect allele's frequency, and is unused."
         )
