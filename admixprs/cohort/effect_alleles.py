@@ -64,7 +64,8 @@ def settle_effect_allele(
     agreement, z = frequency_agreement(stated, observed)
     is_mirrored = z < -_DECISIVE_Z or (z < -_CLEAR_Z and agreement < -_CLEAR_AGREEMENT)
     agrees = z > _CLEAR_Z or (z > _LIKELY_Z and agreement > _CLEAR_AGREEMENT)
-    if header.may_be_munged and not agrees and _is_munged(header, match, agreement, is_mirrored):
+    may_be_mirrored = agreement <= 0 and bool((frequencies > 0).any())
+    if header.may_be_munged and not agrees and _is_munged(header, match, is_mirrored, may_be_mirrored):
         journal.note(f"Effect allele of {header.source}", "A2, as MungeSumstats writes it", effect_allele="A2")
         variants["effect"], variants["other"] = variants.other, variants.effect
         match.effect_is_ref ^= match.matched
@@ -74,25 +75,24 @@ def settle_effect_allele(
         return 1 - frequencies
     if is_mirrored:
         raise InputError(
-            f"The frequencies in column {header.frequency} of {header.source} mirror the genotypes', so its effects "
-            f"too may be of the other allele, which would reverse every sign. If they are, give {header.flag} "
-            f"effect={header.other or 'COLUMN'}. If only the frequencies are wrong, give {header.flag} freq=none."
+            f"The frequencies in {header.source} mirror the genotypes', so its effects too may be of the other allele, "
+            f"which would reverse every sign. If they are, give {header.flag} effect={header.other or 'COLUMN'}. If "
+            f"only the frequencies are wrong, give {header.flag} freq=none."
         )
     if len(stated) >= _AMPLE_LOCI and abs(agreement) < _NO_AGREEMENT and not agrees and len(genotypes.people) > 1:
-        journal.warn(
-            f"Column {header.frequency} of {header.source} is not the effect allele's frequency, and is unused."
-        )
+        journal.warn(f"The frequencies in {header.source} are not those of its effect alleles, and are left unused.")
         return frequencies * np.nan
     return frequencies
 
 
-def _is_munged(header: AlleleHeader, match: Match, agreement: float, is_mirrored: bool) -> bool:
+def _is_munged(header: AlleleHeader, match: Match, is_mirrored: bool, may_be_mirrored: bool) -> bool:
     """MungeSumstats makes A1 the reference allele. A file in which that is the only sign is refused."""
-    count, refs = int(match.matched.sum()), int(match.effect_is_ref[match.matched].sum())
+    count = int(match.matched.sum())
+    refs = int(match.effect_is_ref[match.matched].sum())
     if is_mirrored:
         return refs > count / 2
     is_beyond_chance = refs > _MOSTLY_REF * count and bdtrc(refs - 1, count, 0.5) < _BY_CHANCE
-    has_more_signs = header.has_munged_columns or (header.frequency is not None and agreement <= 0)
+    has_more_signs = header.has_munged_columns or may_be_mirrored
     if not (is_beyond_chance or (0 < refs == count and has_more_signs)):
         return False
     if not header.has_munged_columns:

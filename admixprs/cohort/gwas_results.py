@@ -8,7 +8,7 @@ from admixprs.arrays import Array
 from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.matching import MatchRules, StrandVotes, match_variants
+from admixprs.cohort.matching import Match, MatchRules, StrandVotes, match_variants
 from admixprs.errors import InputError
 from admixprs.formats.sumstats.reader import Sumstats
 from admixprs.formats.sumstats.statistics import effects_of_z
@@ -36,6 +36,7 @@ class GwasResults:
 
 
 def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_info: float = 0) -> GwasResults:
+    """Match a GWAS to the genotypes, check its effect allele, and turn each result to the ALT allele."""
     table = sumstats.rows
     match = match_variants(table, genotypes.variants, rules)
     if sumstats.header:
@@ -48,23 +49,12 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_
         if possible or not genotypes.is_part:
             cause = "They share no chromosome." if table.pos.any() and not possible else match.likely_cause()
             raise InputError(f"{problem}. {cause}")
-    poor = match.matched & np.array(table["info"] < min_info)
-    rows = np.flatnonzero(match.matched & ~poor)
-    repeats = np.bincount(match.variants[rows], minlength=len(genotypes.pos))[match.variants[rows]] > 1
-    if repeats.any():
-        # The largest sample wins, then the least p: the order of rows must not matter.
-        twice = table.iloc[rows[repeats]].fillna({"n": 0, "logp": 0})
-        signed = np.where(match.effect_is_ref[rows[repeats]], -twice.beta, twice.beta)
-        order = rows[repeats][np.lexsort((signed, -twice.logp, -twice.n))]
-        rows = np.concatenate([rows[~repeats], order[np.unique(match.variants[order], return_index=True)[1]]])
-    dropped = {"poorly imputed there": poor.sum(), "repeats": (match.matched & ~poor).sum() - len(rows)}
-    if any(dropped.values()):
-        journal.count(sumstats.source, "variants", len(rows), dropped)
-    is_ref, places = match.effect_is_ref[rows], match.variants[rows]
+    rows = _one_row_per_variant(sumstats, match, min_info)
+    is_ref = match.effect_is_ref[rows]
 
     def spread(values: Array) -> Array:
         out = np.full(len(genotypes.pos), np.nan)
-        out[places] = values
+        out[match.variants[rows]] = values
         return out
 
     beta, se, z, logp, n, freq = (table[name].to_numpy()[rows] for name in ("beta", "se", "z", "logp", "n", "freq"))
@@ -77,3 +67,20 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_
             f"Effects of {sumstats.source} from z, N and the genotypes' frequencies", "variants", only_z.sum()
         )
     return GwasResults(sumstats.source, beta, se, z, logp, n, freq, match.strand_votes)
+
+
+def _one_row_per_variant(sumstats: Sumstats, match: Match, min_info: float) -> Array:
+    """Of several rows for a variant the largest sample wins, then the least p, so that their order does not matter."""
+    table = sumstats.rows
+    poor = match.matched & np.array(table["info"] < min_info)
+    rows = np.flatnonzero(match.matched & ~poor)
+    repeats = np.bincount(match.variants[rows])[match.variants[rows]] > 1
+    if repeats.any():
+        twice = table.iloc[rows[repeats]].fillna({"n": 0, "logp": 0})
+        signed = np.where(match.effect_is_ref[rows[repeats]], -twice.beta, twice.beta)
+        order = rows[repeats][np.lexsort((signed, -twice.logp, -twice.n))]
+        rows = np.concatenate([rows[~repeats], order[np.unique(match.variants[order], return_index=True)[1]]])
+    dropped = {"poorly imputed there": poor.sum(), "repeats": (match.matched & ~poor).sum() - len(rows)}
+    if any(dropped.values()):
+        journal.count(sumstats.source, "variants", len(rows), dropped)
+    return rows

@@ -34,9 +34,7 @@ class AlleleHeader:
 
     source: str
     flag: str  # the one with which the user names this file's columns
-    effect: str | None  # the names of three columns
-    other: str | None
-    frequency: str | None
+    other: str | None  # the column of the other allele
     outranks_frequencies: bool = False  # the effect allele is certain, and it is not certain whose frequency is given
     may_be_munged: bool = False  # the header is that of MungeSumstats, and of other programs
     has_munged_columns: bool = False  # and it has columns that hardly any other program writes

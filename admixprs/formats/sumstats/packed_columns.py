@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from admixprs.errors import InputError
-from admixprs.formats.sumstats.variant_columns import sites_in_ids
+from admixprs.formats.sumstats.variant_columns import sites_in_ids, whole_positions
 from admixprs.formats.tables.numbers import require_numbers
 
 Columns = dict[str, pd.Series]  # by role
@@ -39,8 +39,7 @@ def _alleles_in_ids(columns: Columns, ids: pd.Series) -> Columns:
     if "effect" in columns:
         return {}
     sites = sites_in_ids(ids)
-    positions = sites.pos.mask(sites.pos == "", "0").astype(np.int64)
-    return {"chrom": sites.chrom, "pos": positions, "effect": sites.alt, "ref": sites.ref}
+    return {"chrom": sites.chrom, "pos": whole_positions(sites.pos), "effect": sites.alt, "ref": sites.ref}
 
 
 def epacts(columns: Columns) -> Columns:

@@ -56,17 +56,14 @@ class Roles:
         return InputError(f"{self.table.path} {problem}. {remedy.replace('{flag}', self.flag)}.")
 
     def allele_header(self) -> AlleleHeader:
-        effect, frequency = self.columns.get("effect"), self.columns.get("freq")
         names = self.table.columns
         looks_munged = names[:5] == MUNGED_START and "P" in names and not any(map(str.islower, "".join(names)))
         may_be_munged = looks_munged and self.dialect == "generic" and not self.effect_is_stated
-        is_bare_frequency = frequency is not None and plain_name(frequency) in map(plain_name, _FREQUENCY_WORDS)
+        is_bare_frequency = plain_name(self.columns.get("freq", "")) in map(plain_name, _FREQUENCY_WORDS)
         return AlleleHeader(
             str(self.table.path),
             self.flag,
-            effect,
             self.columns.get("other") or self.columns.get("ref"),
-            frequency,
             outranks_frequencies="effect" in self.by_hand or (self.effect_is_stated and is_bare_frequency),
             may_be_munged=may_be_munged,
             has_munged_columns=may_be_munged and any(re.fullmatch(MUNGED_ONLY, name) for name in names),

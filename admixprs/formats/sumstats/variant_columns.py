@@ -29,7 +29,13 @@ def sites_in_ids(ids: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({name: pd.array(pc.struct_field(found, name).fill_null(""), "str") for name in names})
 
 
+def whole_positions(text: pd.Series) -> pd.Series:
+    """Those of `sites_in_ids` as numbers, 0 where there is none."""
+    return text.mask(text == "", "0").astype(np.int64)
+
+
 def positions_of(values: pd.Series) -> pd.Series:
+    """As 32-bit integers, 0 where a position is missing or out of range."""
     if (broken := values > np.floor(values)).any():
         raise InputError(
             f"The position {values[broken].iloc[0]:g} is not a whole number. Write base pairs without separators."
@@ -53,26 +59,34 @@ def identify_variants(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
     `columns` has effect and any of the others. With alt too, the other allele is whichever of ref and alt is left.
     """
     blank = pd.Series(pd.array(pa.repeat(pa.scalar("", pa.large_string()), len(columns["effect"])), "str"))
-    alleles = {
-        role: blank_if_missing(upper_case(columns[role])) if role in columns else blank
-        for role in ("effect", "other", "ref")
-    }
-    if "other" not in columns and "ref" in columns:
-        alt = upper_case(columns["alt"]) if "alt" in columns else blank
-        alleles["other"] = alleles["ref"].mask(alleles["effect"] == alleles["ref"], alt)
-    if (several := alleles["other"].str.contains(",", regex=False)).any():
-        alleles["other"] = alleles["other"].mask(several, alleles["ref"].mask(alleles["ref"] == alleles["effect"], ""))
+
+    def alleles(role: str) -> pd.Series:
+        return blank_if_missing(upper_case(columns[role])) if role in columns else blank
+
+    effect, other, ref = map(alleles, ("effect", "other", "ref"))
     ids = blank_if_missing(columns["id"]) if "id" in columns else blank
-    if (lone := (alleles["other"] == "") & (alleles["effect"] != "")).any() and (
-        (sites := sites_in_ids(ids)).ref != ""
-    ).any():
-        other = sites.ref.where(alleles["effect"] == sites.alt, sites.alt.where(alleles["effect"] == sites.ref, ""))
-        alleles["other"] = alleles["other"].mask(lone, other)
-        # Such IDs name REF first, which tells an insertion from a deletion.
-        alleles["ref"] = alleles["ref"].mask(lone & (other != "") & (alleles["ref"] == ""), sites.ref)
+    if "other" not in columns and "ref" in columns:
+        other = ref.mask(effect == ref, alleles("alt"))
+    if (several := other.str.contains(",", regex=False)).any():
+        other = other.mask(several, ref.mask(ref == effect, ""))
+    if (lone := (other == "") & (effect != "")).any():
+        other, ref = _alleles_from_ids(ids, lone, effect, other, ref)
     if "chrom" in columns and "pos" in columns:
         chrom, pos = columns["chrom"], columns["pos"]
     else:
         sites = sites_in_ids(ids)
-        chrom, pos = columns.get("chrom", sites.chrom), sites.pos.mask(sites.pos == "", "0").astype(np.int64)
-    return pd.DataFrame({"chrom": chromosome_codes(chrom), "pos": positions_of(pos), "id": ids, **alleles}, copy=False)
+        chrom = columns.get("chrom", sites.chrom)
+        pos = whole_positions(sites.pos)
+    site = {"chrom": chromosome_codes(chrom), "pos": positions_of(pos), "id": ids}
+    return pd.DataFrame(site | {"effect": effect, "other": other, "ref": ref}, copy=False)
+
+
+def _alleles_from_ids(
+    ids: pd.Series, lone: pd.Series, effect: pd.Series, other: pd.Series, ref: pd.Series
+) -> tuple[pd.Series, pd.Series]:
+    """`other` and `ref`, with the `lone` rows filled in from IDs such as 1:123:A:G, which name REF first."""
+    sites = sites_in_ids(ids)
+    if (sites.ref == "").all():
+        return other, ref
+    found = sites.ref.where(effect == sites.alt, sites.alt.where(effect == sites.ref, ""))
+    return other.mask(lone, found), ref.mask(lone & (found != "") & (ref == ""), sites.ref)

@@ -9,6 +9,17 @@ from admixprs.formats.sumstats.variant_columns import identify_variants
 from admixprs.formats.tables.numbers import require_numbers
 from admixprs.formats.tables.reader import open_table
 
+_COLUMNS = {
+    "chrom": ("CHROM", "CHR"),
+    "pos": ("POS",),
+    "id": ("ID", "SNP"),
+    "effect": ("ALT", "A1"),
+    "other": ("REF", "A2"),
+    "ref": ("REF",),
+    "value": ("ALT_FREQS", "ALT_CTS", "MAF"),
+    "total": ("OBS_CT",),
+}
+
 
 def read_frequencies(pattern: str) -> pd.DataFrame:
     """The columns of `identify_variants`, and freq: a row per allele other than REF."""
@@ -18,23 +29,14 @@ def read_frequencies(pattern: str) -> pd.DataFrame:
 def _read_file(path: str) -> pd.DataFrame:
     expected = "PLINK's header with ALT_FREQS, ALT_CTS or MAF"
     table = open_table(path, lambda names: {"altfreqs", "altcts", "maf"} & set(names), expected)
-    wanted = {"chrom": ("CHROM", "CHR"), "pos": ("POS",), "id": ("ID", "SNP"), "effect": ("ALT", "A1")}
-    wanted |= {
-        "other": ("REF", "A2"),
-        "ref": ("REF",),
-        "value": ("ALT_FREQS", "ALT_CTS", "MAF"),
-        "total": ("OBS_CT",),
-    }
-    found = {role: column for role, names in wanted.items() if (column := table.find(*names))}
+    found = {role: column for role, names in _COLUMNS.items() if (column := table.find(*names))}
     if not {"id", "effect", "other"} <= found.keys():
         raise InputError(f"{path} lacks the ID or an allele column. Make it with plink2 --freq.")
     read = table.read(list(dict.fromkeys(found.values())))
     rows = pd.DataFrame({role: read[column] for role, column in found.items()})
     if rows.effect.str.contains(",", regex=False).any():
-        rows = rows.assign(effect=rows.effect.str.split(","), value=rows.value.str.split(",")).explode(
-            ["effect", "value"]
-        )
-        rows = rows.astype("str").reset_index(drop=True)
+        rows = rows.assign(effect=rows.effect.str.split(","), value=rows.value.str.split(","))
+        rows = rows.explode(["effect", "value"]).astype("str").reset_index(drop=True)
     numbers = {role: require_numbers(rows[role], path) for role in ("pos", "value", "total") if role in rows}
     freq = numbers["value"] / (numbers["total"] if found["value"].upper().endswith("CTS") else 1)
     if ((freq < 0) | (freq > 1)).any() or np.isnan(freq).all():

@@ -11,6 +11,8 @@ from admixprs.formats.tables.reader import open_table
 from admixprs.formats.tables.writer import write_table
 
 _LABELS = ("SCORE", "GROUP")
+_DEFAULTS: dict[str, str | float] = {"SCORE": "score", "GROUP": "ALL", "NOTE": ".", "P": ""}
+_DEFAULTS |= dict.fromkeys(["CI_LOW", "CI_HIGH", "N", "SE"], np.nan)
 
 
 def write_metrics(path: Path, table: pd.DataFrame) -> None:
@@ -23,20 +25,8 @@ def read_metrics(path: str) -> pd.DataFrame:
     text = {name: column for name in ("COHORT", *_LABELS, "METRIC", "P", "NOTE") if (column := table.find(name))}
     numbers = {name: column for name in ("ESTIMATE", "CI_LOW", "CI_HIGH", "N", "SE") if (column := table.find(name))}
     rows = table.read(list(text.values()), list(numbers.values())).set_axis([*text, *numbers], axis=1)
-    defaults = {
-        "COHORT": Path(path).name.removesuffix(".metrics.tsv"),
-        "SCORE": "score",
-        "GROUP": "ALL",
-        "NOTE": ".",
-        "P": "",
-    }
-    rows = rows.assign(
-        **{
-            name: value
-            for name, value in (defaults | dict.fromkeys(["CI_LOW", "CI_HIGH", "N", "SE"], np.nan)).items()
-            if name not in rows
-        }
-    )
+    defaults = _DEFAULTS | {"COHORT": Path(path).name.removesuffix(".metrics.tsv")}
+    rows = rows.assign(**{name: value for name, value in defaults.items() if name not in rows})
     logs, unreadable = parse_log10(rows.P, f"{path}, column P")
     if unreadable.any():
         raise InputError(f"{path}: '{rows.P[unreadable].iloc[0]}' is not a p-value. Correct it, or write NA.")

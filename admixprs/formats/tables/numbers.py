@@ -49,7 +49,9 @@ def require_numbers(column: pd.Series, source: str) -> Array:
 
 
 def _with_decimal_points(text: pa.Array, source: str) -> pa.Array:
-    with_comma, grouped = _matches(text, _WITH_COMMA), _matches(text, _GROUPED)
+    """The column as a whole shows whether its commas mark decimals or thousands."""
+    with_comma = _matches(text, _WITH_COMMA)
+    grouped = _matches(text, _GROUPED)
     with_point = _matches(text, r"^[+-]?[\d,]*\.\d")
     if (with_comma & ~grouped).any():
         if not with_point.any():

@@ -107,13 +107,15 @@ class Table:
         """As `read`, and more columns as (rows, columns). Each piece is freed once it is copied."""
         types = _types(text, numbers)
         table = self._read(types | dict.fromkeys(matrix_columns, pa.from_numpy_dtype(precision)))
-        rows, pieces = table.select(list(types)).to_pandas(), table.select(matrix_columns).to_batches()[::-1]
+        rows = table.select(list(types)).to_pandas()
+        pieces = table.select(matrix_columns).to_batches()[::-1]
         del table
         matrix: Array = np.empty((len(rows), len(matrix_columns)), precision)
         start = 0
         while pieces:
             piece = pieces.pop().to_tensor(null_to_nan=True).to_numpy()
-            matrix[start : start + len(piece)], start = piece, start + len(piece)
+            matrix[start : start + len(piece)] = piece
+            start += len(piece)
             pa.default_memory_pool().release_unused()
         return rows, matrix
 
@@ -277,7 +279,9 @@ def _may_start_table(line: str) -> bool:
 
 
 def _top_lines(file: TextFile) -> list[str]:
-    top, titles = [], 0
+    """Enough to find the header: every comment line, and MAX_TITLE_LINES others."""
+    top = []
+    titles = 0
     with file.lines() as lines:
         while titles < MAX_TITLE_LINES and (line := lines.readline(MAX_LINE_LENGTH)):
             if len(line) == MAX_LINE_LENGTH or "\0" in line:

@@ -17,7 +17,8 @@ from admixprs.runtime.jit import kernel
 from admixprs.runtime.parallel import ordered_map
 from admixprs.runtime.staging import final_name
 
-_CELLS_PER_CHUNK, _CELL_BYTES = 1 << 19, 32
+_CELLS_PER_CHUNK = 1 << 19
+_CELL_BYTES = 32
 _POWERS = 10.0 ** np.arange(-308, 309)
 _ZERO, _POINT, _MINUS, _PLUS, _E, _TAB, _NEWLINE = b"0.-+e\t\n"
 _TRIPLES = np.array([list(b"%03d" % number) for number in range(1000)], np.uint8)
@@ -26,7 +27,8 @@ _SPECIAL = np.frombuffer(b"NAinf", np.uint8)
 NUMBER, LOG10, INTEGER, WORD = range(4)
 _NEEDS_CARE = r"""^["'=@+-]|[\t\r\n]"""
 _NAME_COLUMN = re.compile(r"#?([FIS]ID[12]?|SCORE|GROUP|REF_GROUP|COHORT)")
-_MAX_DIGITS, _LN10 = 15, math.log(10)
+_MAX_DIGITS = 15
+_LN10 = math.log(10)
 
 
 @kernel
@@ -40,8 +42,11 @@ def _format(
     (prefix_ends, prefix_text), (word_ends, word_text) = prefixes, words
     columns, rows = values.shape
     out = np.empty(len(prefix_text) + rows * (1 + columns * _CELL_BYTES) + 1, np.uint8)
-    ends, figures, end = np.zeros(rows + 1, np.int64), np.empty(_MAX_DIGITS + 3, np.uint8), np.uint64(0)
-    one, exponents = np.uint64(1), values.view(np.int64)
+    ends = np.zeros(rows + 1, np.int64)
+    figures = np.empty(_MAX_DIGITS + 3, np.uint8)
+    end = np.uint64(0)  # unsigned, so that numba does not test each index for a negative value
+    one = np.uint64(1)
+    exponents = values.view(np.int64)
     for row in range(rows):
         if len(prefix_ends):
             for place in range(np.uint64(prefix_ends[row]), np.uint64(prefix_ends[row + 1])):
@@ -180,7 +185,10 @@ def write_table(
     log10_columns: Collection[str] = (),
     header: bool = True,
 ) -> None:
-    """In a .tsv, IDs and names such as 007 are marked as text. In PLINK's formats PLINK would not match them."""
+    """Write numbers to `digits` significant digits, and `log10_columns` as 10 to the power of their values.
+
+    In a .tsv, IDs and names such as 007 are marked as text. In PLINK's formats they are not, or PLINK would miss them.
+    """
     series = {name: pd.Series(column, copy=False) for name, column in columns.items()}
     step = _CELLS_PER_CHUNK // len(series) + 1
     is_tsv = final_name(path).endswith(".tsv")

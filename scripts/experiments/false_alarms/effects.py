@@ -107,7 +107,7 @@ def real_values(paths: list[Path]) -> pd.DataFrame:
 
 def verdict(stated: Array, rows: Array, effect_is_ref: Array, genotypes: Genotypes, may_be_munged: bool = False) -> str:
     """Of the check, on a file whose effect alleles have the `stated` frequencies."""
-    header = AlleleHeader("file", "flag", "A1", "A2", "FRQ", may_be_munged=may_be_munged)
+    header = AlleleHeader("file", "flag", "A2", may_be_munged=may_be_munged)
     match = Match(rows, effect_is_ref.copy(), np.zeros(len(rows)), np.zeros(len(rows), bool), "position")
     alleles = pd.DataFrame({"effect": [0], "other": [1]})
     try:
