@@ -13,13 +13,15 @@ from admixprs.arrays import Array
 from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.ancestry import LocalAncestry
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.core.chromosomes import sort_keys
 from admixprs.methods.ancestry.dosages import AncestryCounts
-from admixprs.methods.ld.blocks import EARLIEST_CUT, LdSource, Windows, ld_blocks
+from admixprs.methods.ld.blocks import EARLIEST_CUT, LARGEST_BLOCK, LdSource, Windows, ld_blocks
 from admixprs.methods.ld.correlations import correlations
 from admixprs.runtime.jit import vector_kernel
 
-_WINDOWS = Windows(reach=1_000_000, fewest=100, most=1000)
+_REACH, _FEWEST_VARIANTS, _MOST_VARIANTS = 1_000_000, 100, 1000  # of a first window, for a small GWAS
+# The stronger a GWAS's signal per variant, the more it matters that weak LD crosses a block's edge.
+_VARIANTS_PER_SIGNAL, _MOST_PAIRS = 500, 600_000_000  # per GWAS person and variant; and what a genome may take for it
+_LD_PEOPLE_SHARE, _LD_PEOPLE = 0.1, (1500, 5000)  # the error of the LD also matters by the size of the GWAS
 _SPAN_VARIANTS = 30_000  # chromosomes are cut this short, to share them among threads
 _SPARE_PAIRS = 12_000_000  # for each span's blocks to grow by
 _FEWEST_PEOPLE = 100  # with fewer, chance correlations of 0.2 are common
@@ -48,10 +50,20 @@ def _centred_within(haplotypes: Array, codes: Array, frequencies: Array, ancestr
     return out
 
 
+def _people_for(gwas_people: Array) -> Array:
+    return np.clip(_LD_PEOPLE_SHARE * gwas_people, *_LD_PEOPLE).astype(int)
+
+
+def _first_windows(variants: int, gwas_people: float) -> Windows:
+    fewest = min(_VARIANTS_PER_SIGNAL * gwas_people / variants, _MOST_PAIRS / variants, LARGEST_BLOCK)
+    return Windows(_REACH, max(int(fewest), _FEWEST_VARIANTS), max(int(fewest), _MOST_VARIANTS))
+
+
 def least_pairs(genotypes: Genotypes) -> int:
-    """A lower bound on the entries of all blocks: a window of the fewest variants, cut at the earliest."""
-    keys = sort_keys(genotypes.chrom, genotypes.pos)
-    return len(keys) * int(EARLIEST_CUT * _WINDOWS.fewest) * (len(keys) > _SPAN_VARIANTS)
+    """A lower bound on the entries of all blocks: each variant's is at least half of the smallest block."""
+    spans = genotypes.chromosome_spans()
+    smallest = int(EARLIEST_CUT * _FEWEST_VARIANTS)
+    return sum((own.stop - own.start) * min(own.stop - own.start, smallest) // 2 for own in spans)
 
 
 class AncestryLd:
@@ -86,9 +98,11 @@ class AncestryLd:
         self._lenders = np.where(self.is_scarce, people.argmax(), np.arange(len(self.names)))
         self.variances = (2 * self.frequencies * (1 - self.frequencies))[:, self._lenders]
 
-    def people_behind(self, mixture: Array, wanted: Array) -> float:
+    def people_behind(self, mixture: Array, gwas_people: Array) -> float:
         """How many people's sampling error the LD of this mixture has. Borrowed LD counts as that of the fewest."""
-        people = np.where(self.is_scarce, _FEWEST_PEOPLE, np.minimum(self._carriers, wanted) + self._panel_people)
+        people = np.where(
+            self.is_scarce, _FEWEST_PEOPLE, np.minimum(self._carriers, _people_for(gwas_people)) + self._panel_people
+        )
         return float(1 / np.sum(mixture**2 / people))
 
     def spans(self) -> list[slice]:
@@ -99,19 +113,20 @@ class AncestryLd:
             spans += map(slice, edges[:-1], edges[1:])
         return spans
 
-    def blocks(self, span: slice, mixtures: Array, wanted: Array) -> Iterator[tuple[slice, Array]]:
+    def blocks(self, span: slice, mixtures: Array, gwas_people: Array) -> Iterator[tuple[slice, Array]]:
         """Each block's variants and their LD (mixtures, size, size), for `mixtures` (mixtures, ancestries).
 
-        Each ancestry's LD is from up to `wanted` (ancestries,) of the cohort's people.
+        `gwas_people` (ancestries,) are the sizes of the GWAS that this LD must serve.
         """
         codes = np.unique(self._lenders[mixtures.any(axis=0)]).tolist()
+        wanted, windows = _people_for(gwas_people), _first_windows(len(self.variances), gwas_people.max())
 
         def correlate(window: slice) -> Array:
             sides = self._ancestry.at(self._genotypes, window)
             by_ancestry = {code: self._within(code, window, sides, wanted[code]) for code in codes}
             return np.array([self._mixed(by_ancestry, mixture, window) for mixture in mixtures])
 
-        return ld_blocks(self._genotypes.pos, span, correlate, _WINDOWS, _SPARE_PAIRS)
+        return ld_blocks(self._genotypes.pos, span, correlate, windows, _SPARE_PAIRS)
 
     def _within(self, code: int, window: slice, sides: Array, wanted: int) -> Array:
         """From those who have most of the ancestry, among those who have it here."""

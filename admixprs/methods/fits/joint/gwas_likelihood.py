@@ -29,7 +29,7 @@ from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
 
 _LEAST_UNSHARED = 0.03  # no LD source is quite the GWAS's own
-_LD_PEOPLE_SHARE, _LD_PEOPLE = 0.1, (1500, 5000)  # the error of the LD matters by the size of the GWAS
+_LD_ERROR = 3  # times that of sampling alone, since LD also crosses the edges of a block
 _FULL_SIZE_QUANTILE, _MOST_STRETCH = 0.9, 1000
 
 
@@ -84,7 +84,7 @@ def block_likelihood(source: Source, rows: slice, ld: Array, ld_people: float) -
 
     # R's own sampling error adds noise of covariance R * u'Ru / ld_people. LD scores give u'Ru.
     signal = max(np.sum(((z**2 - stretch) / ld_scores)[~dropped]), 0)
-    discount = (1 + signal / ld_people) ** -0.5
+    discount = (1 + _LD_ERROR * signal / ld_people) ** -0.5
     return BlockLikelihood(q, pulls * discount, np.sqrt(precisions) * discount, contradicted)
 
 
@@ -94,15 +94,13 @@ def gwas_likelihood(sources: Sequence[Source], ld: AncestryLd, signs: Array) -> 
     pulls, loadings = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     by_frequency = [source.contradicted.sum() for source in sources]
     mixtures = np.array([source.mixture for source in sources])
-    wanted = np.clip(np.array([source.people for source in sources]) @ mixtures * _LD_PEOPLE_SHARE, *_LD_PEOPLE).astype(
-        int
-    )
+    gwas_people = np.array([source.people for source in sources]) @ mixtures
 
     def work(span: slice) -> list[Array]:
         blocks = []
-        for rows, matrices in ld.blocks(span, mixtures, wanted):
+        for rows, matrices in ld.blocks(span, mixtures, gwas_people):
             for place, source in enumerate(sources):
-                found = block_likelihood(source, rows, matrices[place], ld.people_behind(source.mixture, wanted))
+                found = block_likelihood(source, rows, matrices[place], ld.people_behind(source.mixture, gwas_people))
                 matrices[place], pulls[rows, place], loadings[rows, place] = found.q, found.pulls, found.loadings
                 source.contradicted[rows] |= found.contradicted
             blocks.append(pack_block(matrices))
