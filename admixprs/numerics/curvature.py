@@ -1,9 +1,10 @@
 """Ways to apply the inverse of H + diag(rho), where H is X X' or, when that is too large, its diagonal blocks."""
 
+import ctypes
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import lapack
+from numba.extending import get_cython_function_address
 
 from admixprs.arrays import Array
 
@@ -23,16 +24,23 @@ class Curvature(Protocol):
         """d' H d for each row d."""
 
 
+def _lapack_in_place(name: str, matrix: Array) -> int:
+    """Through ctypes, since scipy's own wrappers hold the GIL. Returns LAPACK's code of failure, or 0."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    size, failure = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)(b"U", size, matrix.ctypes.data, size, ctypes.byref(failure))
+    return failure.value
+
+
 def inverse_of(matrix: Array, diagonal: Array | float) -> Array:
-    shifted = matrix.copy().T
-    shifted[np.diag_indices(len(shifted))] += diagonal
-    factor, failed = lapack.spotrf(shifted, overwrite_a=True)
-    if failed:
+    """Of a symmetric matrix with `diagonal` added, in single precision."""
+    inverse = np.array(matrix, np.float32, order="C").T
+    inverse[np.diag_indices(len(inverse))] += diagonal
+    if len(inverse) and (_lapack_in_place("spotrf", inverse) or _lapack_in_place("spotri", inverse)):
         raise ArithmeticError("The shifted Gram matrix is not positive definite.")
-    inverse = lapack.spotri(factor, overwrite_c=True)[0]
     for start in range(0, len(inverse), 256):  # mirrors the upper triangle without a second copy
         rows = slice(start, start + 256)
-        inverse[rows, rows] += np.triu(inverse[rows, rows], 1).T
+        inverse[rows, rows] = np.triu(inverse[rows, rows]) + np.triu(inverse[rows, rows], 1).T
         inverse[start + 256 :, rows] = inverse[rows, start + 256 :].T
     return inverse.T
 

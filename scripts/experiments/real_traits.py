@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import minimize_scalar
 
 from admixprs.inputs.genotypes import open_genotypes
@@ -25,8 +26,8 @@ from scripts.experiments.cases import SEED
 from scripts.experiments.common import FOLDER, OUT, read, run
 from scripts.experiments.comparison import ratio_of_means
 
-_SPLITS, _GENES, _GENE_SPLITS, _TEST_SHARE = 10, 40, 2, 0.25
-_CIS_BP, _CIS_MAF = 500_000, 0.05
+_SPLITS, _GENES, _GENE_SPLITS, _TEST_SHARE = 8, 60, 1, 0.25
+_CIS_BP, _CIS_MAF, _EQTL_Z = 500_000, 0.05, 4
 _MOUSE_TRAITS = {"Mice, CD8+ cells": 0, "Mice, mean cell haemoglobin": 5, "Mice, CD8+ cells over the median": 3}
 
 
@@ -57,20 +58,23 @@ def _mice(folder: Path) -> Iterator[RealTrait]:
 
 
 def _genes(folder: Path) -> Iterator[RealTrait]:
-    """Evenly spaced genes, chosen without a look at their signal. Expression is taken after its 50 covariates."""
+    """Evenly spaced genes among those with an eQTL. Expression is taken after its covariates, as normal scores."""
     genotypes = open_genotypes(GenotypeOptions(vcf=str(folder / "genotypes.chr22.vcf.gz")))
     ids, dosages = genotypes.people.iid, genotypes.dosages(slice(None))
     covariates = pd.read_csv(folder / "genes.covariates.pc50.txt.gz", sep=r"\s+")[ids].T
     basis = np.linalg.qr(covariates.assign(intercept=1).to_numpy(float))[0]
     genes = pd.read_csv(folder / "genes.50percent.chr22.bed.gz", sep="\t")
     is_common = np.abs(dosages.mean(axis=1) / 2 - 0.5) <= 0.5 - _CIS_MAF
-    step = len(genes) // _GENES
-    for _, gene in genes.iloc[SEED % step :: step].head(_GENES).iterrows():
-        rows = np.flatnonzero(is_common & (np.abs(genotypes.pos - gene.end) < _CIS_BP) & (dosages.min(axis=1) >= 0))
-        y = residuals(gene[ids].to_numpy(float), basis)
-        if len(rows):
-            people = pd.DataFrame({"FID": ids, "IID": ids})
-            yield RealTrait(f"GEUVADIS {gene.gene}", people, genotypes.variants.iloc[rows], dosages[rows], y)
+    is_common &= dosages.min(axis=1) >= 0
+    standard, found = stats.zscore(dosages[is_common].astype(np.float32), axis=1), []
+    for _, gene in genes.iterrows():
+        is_near = np.abs(genotypes.pos - gene.end) < _CIS_BP
+        y = stats.norm.ppf(stats.rankdata(residuals(gene[ids].to_numpy(float), basis)) / (len(ids) + 1))
+        if np.abs(standard[is_near[is_common]] @ y).max(initial=0) > _EQTL_Z * np.sqrt(len(y)):
+            found.append((gene.gene, np.flatnonzero(is_common & is_near), y))
+    step, people = len(found) // _GENES, pd.DataFrame({"FID": ids, "IID": ids})
+    for name, rows, y in found[SEED % step :: step][:_GENES]:
+        yield RealTrait(f"GEUVADIS {name}", people, genotypes.variants.iloc[rows], dosages[rows], y)
 
 
 def _joint(trait: RealTrait, training: np.ndarray) -> tuple[np.ndarray, dict]:

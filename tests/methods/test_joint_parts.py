@@ -117,8 +117,7 @@ def test_a_binary_trait_gives_the_probit_fit_and_its_standard_error():
 
 def run_sampler(sampler, burn_in=60, kept=60):
     rng = np.random.default_rng(0)
-    for _ in range(burn_in):
-        sampler.sweep(rng, AS_GIVEN)
+    sampler.burn_in(rng, AS_GIVEN, burn_in)
     return sampler.keep(rng, AS_GIVEN, kept)
 
 

@@ -68,10 +68,16 @@ class AncestryCounts:
         return AncestryCounts(self.copies[rows], self.called[rows])
 
 
-def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts) -> Array:
-    """A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele."""
+def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts, first: int = 0) -> Array:
+    """For the variants from `first` on that `counts` covers.
+
+    A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele.
+    """
     excess, variants = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1), genotypes.variants
-    return np.where(np.abs(excess) < 1e-3, variants.ref < variants.alt, excess > 0) & ~np.array(variants.multiallelic)
+    is_ref = excess > 0
+    if len(ties := np.flatnonzero(np.abs(excess) < 1e-3)):
+        is_ref[ties] = variants.ref.iloc[first + ties] < variants.alt.iloc[first + ties]
+    return is_ref & ~variants.multiallelic.to_numpy()[first : first + len(is_ref)]
 
 
 def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> tuple[AncestryCounts, int]:

@@ -22,10 +22,11 @@ from admixprs.runtime.parallel import ordered_map
 
 _FEWEST_FINAL_CHAINS = 3
 _DOUBTED = 0.2  # the weight of a GWAS in the candidate that doubts it
-# Sweeps discarded and kept: by a GWAS alone, by the first candidate, and by each that branches from it.
-_ALONE, _FIRST, _BRANCH = (25, 20), (40, 80), (12, 24)
+# Sweeps. All candidates share the first burn-in, and then each has its own, and its kept sweeps.
+_SHARED, _FIRST, _OTHERS = 22, (8, 50), (6, 14)
+_ALONE = 25, 15
 # Small problems mix slowest, since LD and kinship bind few people's variants together, and their sweeps are cheap.
-_SMALL_PROBLEM, _MOST_STRETCH = 60_000, 4  # variants
+_SMALL_PROBLEM, _MOST_STRETCH = 70_000, 6  # variants
 _ROWS_AS_COSTLY = 6000  # among so many people, the products with X take half of a sweep
 
 
@@ -34,15 +35,20 @@ class Schedule:
     """How many sweeps to discard and to keep."""
 
     alone: tuple[int, int]
+    shared: int
     first: tuple[int, int]
-    branch: tuple[int, int]
+    others: tuple[int, int]
 
     @classmethod
     def of(cls, variants: int, people: int, effort: float) -> "Schedule":
         cost = variants * (1 + people / _ROWS_AS_COSTLY) / 2
         stretch = effort * np.clip(_SMALL_PROBLEM / cost, 1, _MOST_STRETCH)
-        stretches = ((_ALONE, effort), (_FIRST, stretch), (_BRANCH, np.sqrt(effort * stretch)))
-        return cls(*((round(own * burn_in), round(own * kept)) for (burn_in, kept), own in stretches))
+
+        def longer(sweeps: tuple[int, int], factor: float) -> tuple[int, int]:
+            return round(factor * sweeps[0]), round(factor * sweeps[1])
+
+        others = longer(_OTHERS, np.sqrt(effort * stretch))
+        return cls(longer(_ALONE, effort), round(stretch * _SHARED), longer(_FIRST, stretch), others)
 
 
 @dataclass
@@ -88,14 +94,14 @@ class CohortModel:
         # A binary trait is sampled as a liability, of which it shows only so much.
         self.observed_per_unit = observed_per_liability(y.mean()) if self.study.trait.binary else 1.0
 
-    def new_sampler(self, sets: Array, with_gwas: bool) -> Sampler:
+    def new_sampler(self, sets: Array) -> Sampler:
         study, people = self.study, len(self.study.folds) * self.observed_per_unit**2
         y = study.trait.values / (1 if study.trait.binary else self.trait_sd)
         families = pd.factorize(study.family, sort=True)[0]
         cohort = CohortLikelihood(y, study.trait.binary, study.basis, families, study.folds[:, None] != sets)
-        everyone = people + with_gwas * self.gwas_people * self.observed_per_unit**2
+        everyone = people + self.gwas_people * self.observed_per_unit**2
         prior = MixturePrior(self.strata, len(study.local_ancestry.names), everyone, self.variances.sum())
-        sampler = Sampler(Term(self.columns.pieces, self.gwas if with_gwas else None, prior), self.variances, cohort)
+        sampler = Sampler(Term(self.columns.pieces, self.gwas, prior), self.variances, cohort)
         if self.ancestry_columns:
             centres = np.concatenate([piece.centres for piece in self.ancestry_columns])
             total = max(float(2 * centres @ (1 - centres)), 1)
@@ -125,40 +131,29 @@ class CohortModel:
 
 
 def run_candidates(model: CohortModel, scales: Sequence[Scales], schedule: Schedule) -> list[Candidate]:
-    """In the order of `candidate_weights`. Those that doubt a GWAS branch from the first, after its burn-in."""
+    """In the order of `candidate_weights`. All branch from the first, late in its burn-in."""
     batches, candidates = training_set_of_chains(model.study.fold_count), candidate_weights(len(scales))
     seed, folds = model.study.seed, model.study.fold_count
     factors = np.reshape([model.observed_per_unit / own.factors for own in scales], (-1, folds + 1))
     beliefs = np.reshape([own.weights for own in scales], (-1, folds + 1))
 
-    def gwas_settings(candidate: int, sets: Array) -> SourceWeights:
-        used = candidates[candidate] > 0
-        return SourceWeights(factors[used][:, sets], (candidates[candidate, :, None] * beliefs[:, sets])[used])
+    def gwas_weights(candidate: int, batch: int) -> SourceWeights:
+        sets = batches[batch]
+        return SourceWeights(factors[:, sets], candidates[candidate, :, None] * beliefs[:, sets])
 
-    def burn_in(sampler: Sampler, candidate: int, batch: int, sweeps: int) -> Sampler:
-        rng = np.random.default_rng([seed, 2, candidate, batch])
-        for _ in range(sweeps):
-            sampler.sweep(rng, gwas_settings(candidate, batches[batch]))
+    def start(batch: int) -> Sampler:
+        sampler, rng = model.new_sampler(batches[batch]), np.random.default_rng([seed, 2, batch])
+        sampler.burn_in(rng, gwas_weights(0, batch), schedule.shared)
         return sampler
 
-    def start(candidate: int) -> list[Sampler]:
-        samplers = (model.new_sampler(sets, with_gwas=candidates[candidate].any()) for sets in batches)
-        return [burn_in(own, candidate, batch, schedule.first[0]) for batch, own in enumerate(samplers)]
-
-    roots = sorted({0, len(candidates) - 1})
-    started = dict(zip(roots, ordered_map(start, roots, "Burning in"), strict=True))
+    started = list(ordered_map(start, range(len(batches)), "Burning in"))
 
     def finish(candidate: int) -> Candidate:
-        draws = []
-        for batch, sets in enumerate(batches):
-            sampler = started.get(candidate, started[0])[batch].fork()
-            if candidate not in started:
-                burn_in(sampler, candidate, batch, schedule.branch[0])
-            rng, kept = (
-                np.random.default_rng([seed, 3, candidate, batch]),
-                (schedule.branch if candidate else schedule.first)[1],
-            )
-            draws.append(sampler.keep(rng, gwas_settings(candidate, sets), kept))
+        draws, (discarded, kept) = [], schedule.others if candidate else schedule.first
+        for batch, root in enumerate(started):
+            sampler, rng = root.fork(), np.random.default_rng([seed, 3, candidate, batch])
+            sampler.burn_in(rng, gwas_weights(candidate, batch), discarded)
+            draws.append(sampler.keep(rng, gwas_weights(candidate, batch), kept))
         return model.as_candidate(draws)
 
     return list(ordered_map(finish, range(len(candidates)), "Sampling"))

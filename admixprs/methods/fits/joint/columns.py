@@ -48,8 +48,9 @@ class Columns:
         for place in range(np.searchsorted(edges, rows.start, "right") - 1, np.searchsorted(edges, rows.stop)):
             start, stop = np.clip([rows.start, rows.stop], edges[place], edges[place + 1]) - edges[place]
             parts.append(unpack_values(self.pieces[place], start, stop, haplotypes))
-        minor = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return np.subtract(1, minor, out=minor, where=self.count_ref[rows, None])
+        dosages, is_ref = parts[0] if len(parts) == 1 else np.concatenate(parts), self.count_ref[rows]
+        dosages[is_ref] = 1 - dosages[is_ref]
+        return dosages
 
     def scores(self, effects: Array) -> Array:
         """(people, LANES), from effects (variants, ancestries, LANES) per minor allele."""
@@ -81,19 +82,16 @@ def pack_columns(genotypes: Genotypes, ancestry: LocalAncestry) -> Columns:
     read_width = width * max(genotypes.blocks(phased=True)[0].stop // width, 1)
 
     def strips(piece: slice) -> Iterator[tuple[Array, Array, Array]]:
-        sites = genotypes.take_variants(np.arange(piece.start, piece.stop))
-        for start in range(0, len(sites.pos), read_width):
-            rows = np.arange(start, min(start + read_width, len(sites.pos)))
-            calls, codes = sites.haplotypes(rows), ancestry.at(sites, rows)
+        for start in range(piece.start, piece.stop, read_width):
+            rows = slice(start, min(start + read_width, piece.stop))
+            calls, codes = genotypes.haplotypes(rows), ancestry.at(genotypes, rows)
             own = AncestryCounts(*count_by_ancestry(calls, codes, shape[1]).transpose(1, 0, 2))
-            is_ref = minor_is_ref(sites.take_variants(rows), own)
-            counts.copies[piece.start + rows] = own.copies
-            counts.called[piece.start + rows] = own.called
-            count_ref[piece.start + rows] = is_ref
+            counts.copies[rows], counts.called[rows] = own.copies, own.called
+            count_ref[rows] = is_ref = minor_is_ref(genotypes, own, start)
             unphased.append(count_unphased(calls))
             values = _minor_dosages(calls, codes, own.frequencies, is_ref)
             centres = np.rint(own.of_other_allele(is_ref).overall_frequencies * UNIT).astype(np.int8)
-            for first in range(0, len(rows), width):
+            for first in range(0, len(calls), width):
                 strip = slice(first, first + width)
                 yield values[strip], codes[strip], centres[strip]
 

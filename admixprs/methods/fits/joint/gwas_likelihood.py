@@ -41,12 +41,16 @@ class BlockLikelihood:
     contradicted: Array
 
 
+def _part(matrix: Array, rows: Array, columns: Array) -> Array:
+    return matrix if rows.all() and columns.all() else matrix.compress(rows, axis=0).compress(columns, axis=1)
+
+
 def summary_terms(ld: Array, observed: Array, z: Array, unshared: Array) -> tuple[Array, Array]:
     """Q and pull. `z` and `unshared` are of the `observed` variants, a mask."""
     if not observed.any():
         return np.zeros_like(ld), np.zeros(len(ld))
-    unshared, is_whole = unshared.astype(np.float32), observed.all()
-    own = ld if is_whole else ld[observed][:, observed]
+    unshared = unshared.astype(np.float32)
+    own = _part(ld, observed, observed)
     inverse = inverse_of(own, unshared)
     solved = inverse @ z.astype(np.float32)
     # Among the observed, R (R + D)^-1 R = R - D + D (R + D)^-1 D needs no product of matrices.
@@ -54,13 +58,14 @@ def summary_terms(ld: Array, observed: Array, z: Array, unshared: Array) -> tupl
     inner *= unshared[:, None]
     inner += own
     inner[np.diag_indices(len(z))] -= unshared
-    if is_whole:
+    if observed.all():
         return inner, own @ solved
-    across = ld[~observed][:, observed]
+    across = _part(ld, ~observed, observed)
     predictors = across @ inverse
     outer = across - predictors * unshared
     order = np.argsort(np.argsort(~observed, kind="stable"))
-    return np.block([[inner, outer.T], [outer, predictors @ across.T]])[order][:, order], ld[:, observed] @ solved
+    q = np.block([[inner, outer.T], [outer, predictors @ across.T]]).take(order, axis=0).take(order, axis=1)
+    return q, np.concatenate([own @ solved, across @ solved])[order]
 
 
 def block_likelihood(source: Source, rows: slice, ld: Array, ld_people: float) -> BlockLikelihood:
@@ -76,7 +81,7 @@ def block_likelihood(source: Source, rows: slice, ld: Array, ld_people: float) -
     precisions = variances * np.median(full_precisions / variances[observed])
     precisions[observed] = full_precisions
 
-    own = ld if observed.all() else ld[observed][:, observed]
+    own = _part(ld, observed, observed)
     dropped, mismatch = ld_consistency_check(own, z, unshared)
     ld_scores = np.einsum("jk,jk->j", own, own)
     contradicted[observed] = dropped

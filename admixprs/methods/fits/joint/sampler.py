@@ -89,19 +89,23 @@ class Sampler:
         cohort, local_ancestry = self.cohort and self.cohort.fork(), self.local_ancestry and self.local_ancestry.fork()
         return Sampler(self.variants.fork(), self.variances, cohort, local_ancestry)
 
-    def sweep(self, rng: np.random.Generator, gwas: SourceWeights, is_kept: bool = False) -> None:
-        """A GWAS's scale is its effect per unit of the model's."""
+    def _sweep(self, rng: np.random.Generator, gwas: SourceWeights, is_kept: bool) -> None:
         if self.cohort:
             self.cohort.update(rng)
         self.variants.update(self.cohort, rng, is_kept, gwas)
         if self.local_ancestry:
             self.local_ancestry.update(self.cohort, rng, is_kept)
 
+    def burn_in(self, rng: np.random.Generator, gwas: SourceWeights, sweeps: int) -> None:
+        """A GWAS's scale is its effect per unit of the model's."""
+        for _ in range(sweeps):
+            self._sweep(rng, gwas, is_kept=False)
+
     def keep(self, rng: np.random.Generator, gwas: SourceWeights, sweeps: int) -> Draws:
         """Sweep, and average. Fork first to do so more than once."""
         shares, products = [], []
         for _ in range(sweeps):
-            self.sweep(rng, gwas, is_kept=True)
+            self._sweep(rng, gwas, is_kept=True)
             products.append(cross_products(self.variants.chains.effects, self.variances))
             if self.cohort:
                 shares.append(self._variance_shares(self.cohort))

@@ -39,8 +39,7 @@ def effects_alone(
         weights = np.arange(len(sources))[:, None] == np.resize(places, LANES)
         prior = MixturePrior(strata, 1, max(sources[place].people for place in places), variances.sum())
         sampler, rng = Sampler(Term([], merged, prior), variances), np.random.default_rng([seed, 1, first])
-        for _ in range(burn_in):
-            sampler.sweep(rng, SourceWeights(weights=weights))
+        sampler.burn_in(rng, SourceWeights(weights=weights), burn_in)
         means = sampler.keep(rng, SourceWeights(weights=weights), kept).means[:, 0]
         found += [means[:, weights[place]].mean(axis=1) for place in places]
     return np.array(found)
