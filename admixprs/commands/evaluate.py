@@ -31,7 +31,7 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
         path = run.output(".metrics.tsv")
         table = measure(sample, settings) if sample else pool_cohorts(cohorts, settings)
         write_metrics(path, table)
-        summary = Summary(table, sample.trait.name if sample else None)
+        summary = Summary(table, sample.trait.name, sample.ancestry_sources) if sample else Summary(table)
         run.describe(".metrics.tsv", answer=summary.answer(), people=len(sample.basis) if sample else None)
         if not options.no_report:
             from admixprs.outputs.report import write_report

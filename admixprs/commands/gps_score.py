@@ -1,6 +1,7 @@
 """admixprs gps-score"""
 
 import dataclasses
+from pathlib import Path
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from admixprs.core.model import Model
 from admixprs.errors import UsageError
 from admixprs.formats.tables.writer import write_table
 from admixprs.inputs.genotypes import open_people
+from admixprs.inputs.global_ancestry import SOURCES_KEY, ancestry_sources
 from admixprs.inputs.scoring import (
     ancestry_for,
     apol1_for,
@@ -59,6 +61,7 @@ def gps_score(options: GpsScoreOptions) -> pd.DataFrame:
         if matched_models:
             write_table(run.output(".unmatched.tsv"), pd.concat([one.unmatched_table() for one in matched_models]))
         run.describe(".sscore", people=len(table), scores=overlaps)
+        run.describe(".sscore", **{SOURCES_KEY: ancestry_sources([(options, Path.cwd())])})
         copy_training_samples(run, ".sscore", genotypes.people, training_samples)
         if options.chr or options.shard:
             tallies = [dataclasses.asdict(tally(one, genotypes)) for one in matched_models]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.ancestry import ancestry_of_people
 from admixprs.cohort.people import mark_shared_iids, require_rows
 from admixprs.cohort.phenotypes import (
     complete_people,
@@ -18,11 +17,10 @@ from admixprs.cohort.phenotypes import (
     require_variation,
 )
 from admixprs.errors import InputError, UsageError
-from admixprs.formats.paths import expand_paths
 from admixprs.formats.tables.metrics import read_metrics
 from admixprs.formats.tables.people import PersonTable, open_person_table
 from admixprs.formats.tables.scores import read_score_table
-from admixprs.inputs.ancestry import read_calls
+from admixprs.inputs.global_ancestry import GlobalAncestry, load_global_ancestry, numbers_of
 from admixprs.inputs.people import chosen_people
 from admixprs.inputs.phenotypes import load_covariates, load_labels, load_trait
 from admixprs.inputs.training_samples import training_samples_of
@@ -31,11 +29,6 @@ from admixprs.options.evaluate import EvaluateOptions
 from admixprs.runtime.journal import journal
 
 MAX_SCORES = 300  # every pair is compared
-
-
-def _numbers_of(people: pd.DataFrame, table: PersonTable, columns: list[str]) -> pd.DataFrame:
-    ids, values = table.read(numbers=columns)
-    return values.reindex(require_rows(people, ids, table.table.path)).set_axis(people.index)
 
 
 def _load_scores(options: EvaluateOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -71,78 +64,100 @@ def _user_table(options: EvaluateOptions, column: str) -> PersonTable:
     return table
 
 
-def _ancestry(options: EvaluateOptions, people: pd.DataFrame) -> pd.Series | None:
-    if options.lanc:
-        called, ancestry = ancestry_of_people(read_calls(options.lanc, options.lanc_names), people, np.empty(0, int))
-        fractions = pd.DataFrame(ancestry.global_fractions(), np.flatnonzero(called), ancestry.names).reindex(
-            people.index
-        )
-    elif options.ancestry_q:
-        tables = [
-            open_person_table(path, "ANCESTRY") for pattern in options.ancestry_q for path in expand_paths(pattern)
-        ]
-        fractions = (
-            pd.concat([_numbers_of(people, table, table.value_columns) for table in tables]).groupby(level=0).mean()
-        )
-    elif options.ancestry:
-        table = _user_table(options, options.ancestry)
-        return _numbers_of(people, table, [table.table.require(options.ancestry)]).iloc[:, 0]
-    else:
+def _fraction_column(options: EvaluateOptions, people: pd.DataFrame) -> pd.DataFrame | None:
+    if not options.ancestry or options.lanc or options.ancestry_q:
         return None
-    if options.ancestry and options.ancestry not in fractions:
+    table = _user_table(options, options.ancestry)
+    return numbers_of(people, table, [table.table.require(options.ancestry)])
+
+
+def _fraction_to_cut(options: EvaluateOptions, fractions: pd.DataFrame) -> pd.Series:
+    """That of --ancestry, or else of the ancestry that varies most."""
+    if not options.ancestry or not (options.lanc or options.ancestry_q):
+        return fractions[fractions.var().round(6).idxmax()]
+    if options.ancestry not in fractions:
         raise UsageError(f"--ancestry must be one of {', '.join(fractions)}.")
-    return fractions[options.ancestry or fractions.var().round(6).idxmax()]
+    return fractions[options.ancestry]
+
+
+def _groups(options: EvaluateOptions, people: pd.DataFrame) -> pd.Series | None:
+    if options.group:
+        return load_labels(_user_table(options, options.group), options.group, people, "--group").rename(options.group)
+    if options.group_file and not options.ancestry:
+        return load_labels(open_person_table(options.group_file), None, people, "--group").rename("GROUP")
+    return None
 
 
 def _apol1(options: EvaluateOptions, people: pd.DataFrame) -> Array | None:
     table = _table_with("APOL1_RISK", [*options.scores, options.group_file, options.pheno])
     if not table:
         return None
-    status = _numbers_of(people, table, [table.table.require("APOL1_RISK")]).iloc[:, 0]
+    status = numbers_of(people, table, [table.table.require("APOL1_RISK")]).iloc[:, 0]
     if not status.dropna().isin([0, 1]).all():
         raise InputError(f"{table.table.path}: APOL1_RISK must be 1, 0 or NA.")
     return status.to_numpy()
 
 
-def load_sample(options: EvaluateOptions) -> Sample:
-    people, scores = _load_scores(options)
-    trait, covariates = load_trait(options, people), load_covariates(options, people)
-    rows = complete_people(trait, covariates)
+def _scored_rows(people: pd.DataFrame, scores: pd.DataFrame, rows: Array) -> Array:
+    """Those of `rows` with every score. They are in order of ID, so that the bootstrap ignores the files' order."""
     scored = np.array(scores.iloc[rows].notna().all(axis=1))
-    journal.count(
-        f"Scores ({', '.join(scores.columns[:10])})", "people", scored.sum(), {"without one of them": (~scored).sum()}
-    )
+    step = f"Scores ({', '.join(scores.columns[:10])})"
+    journal.count(step, "people", scored.sum(), {"without one of them": (~scored).sum()})
     if not scored.any():
         raise InputError("Nobody has the phenotype and every score. Choose scores with --score-name.")
-    # In order of ID, so that the bootstrap does not depend on the order of rows.
-    rows = people.iloc[rows[scored]].sort_values(["iid", "fid"]).index.to_numpy()
-    people, trait = people.iloc[rows].reset_index(drop=True), trait.take(rows)
-    if not options.allow_training:
-        training_samples = training_samples_of(options.scores)
-        if not training_samples.lists:
-            journal.note("Training people", "none is known here, but only admixprs's own fits can be checked")
-        training_samples.refuse(people, "Leave them out with --remove, or give --allow-training.")
-    basis = covariate_basis(covariates.iloc[rows])
-    require_variation(trait, basis)
-    if options.inverse_normal:
-        trait = inverse_normal(trait, basis)
-    else:
-        refuse_outliers(trait, people.iid)
-    sample = Sample(
-        scores.iloc[rows].reset_index(drop=True),
-        trait,
-        basis,
-        None,
-        _apol1(options, people),
-        _ancestry(options, people),
-    )
-    if options.group:
-        sample.groups = load_labels(_user_table(options, options.group), options.group, people, "--group").rename(
-            options.group
+    return people.iloc[rows[scored]].sort_values(["iid", "fid"]).index.to_numpy()
+
+
+def _refuse_seen_people(options: EvaluateOptions, people: pd.DataFrame) -> None:
+    training_samples = training_samples_of(options.scores)
+    if not training_samples.lists:
+        journal.note("Training samples", "none is known here, but only admixprs's own fits can be checked")
+    training_samples.refuse(people, "Leave them out with --remove, or give --allow-training.")
+
+
+def _ancestry_covariates(options: EvaluateOptions, ancestry: GlobalAncestry, people: pd.DataFrame) -> pd.DataFrame:
+    """A row for each of the people whose ancestry is known, or for everyone if it is not adjusted for."""
+    if not ancestry.by_source:
+        remedy = "Give --lanc, --ancestry-q, the genotypes (--pfile, --bfile or --vcf), or PCs in --covar."
+        journal.warn(
+            "Accuracy is not adjusted for ancestry, so a score that only tracks ancestry may look accurate. "
+            + ("Leave out --no-ancestry-covar to adjust it." if options.no_ancestry_covar else remedy)
         )
-    elif options.group_file and not options.ancestry:
-        sample.groups = load_labels(open_person_table(options.group_file), None, people, "--group").rename("GROUP")
-    return sample
+        return people[[]]
+    columns = pd.concat(ancestry.by_source.values(), axis=1, ignore_index=True).dropna().astype(float)
+    journal.count("Global ancestry", "people", len(columns), {"without it": len(people) - len(columns)})
+    if not len(columns):
+        raise InputError(f"Nobody's ancestry is known from {' and '.join(ancestry.by_source)}.")
+    return columns
+
+
+def load_sample(options: EvaluateOptions) -> Sample:
+    people, scores = _load_scores(options)
+    trait = load_trait(options, people)
+    covariates = load_covariates(options, people)
+    rows = _scored_rows(people, scores, complete_people(trait, covariates))
+    scored = people.iloc[rows].reset_index(drop=True)
+    if not options.allow_training:
+        _refuse_seen_people(options, scored)
+    require_variation(trait.take(rows), covariate_basis(covariates.iloc[rows]))
+    if not options.inverse_normal:
+        refuse_outliers(trait.take(rows), scored.iid)
+
+    ancestry = load_global_ancestry(options, scored, covariates.columns, _fraction_column(options, scored))
+    axes = _ancestry_covariates(options, ancestry, scored)
+    rows = rows[axes.index]
+    people = people.iloc[rows].reset_index(drop=True)
+    basis = covariate_basis(covariates.iloc[rows].set_axis(axes.index).join(axes), refuse_collinear=False)
+    fractions = None if ancestry.fractions is None else ancestry.fractions.loc[axes.index].reset_index(drop=True)
+    return Sample(
+        scores=scores.iloc[rows].reset_index(drop=True),
+        trait=inverse_normal(trait.take(rows), basis) if options.inverse_normal else trait.take(rows),
+        basis=basis,
+        groups=_groups(options, people),
+        apol1=_apol1(options, people),
+        ancestry=None if fractions is None else _fraction_to_cut(options, fractions),
+        ancestry_sources=list(ancestry.by_source),
+    )
 
 
 def parse_prevalences(words: list[str]) -> dict[str, float]:

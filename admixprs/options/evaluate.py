@@ -6,23 +6,28 @@ from admixprs.options.declare import Options, option
 
 @dataclass(kw_only=True)
 class GroupOptions(Options):
-    """Groups"""
+    """Groups and ancestry"""
 
     group: str | None = option(
         None, "COLUMN", "Also evaluate by this column of --group-file, --pheno, --covar or --scores."
     )
     group_file: str | None = option(None, "FILE", "Table with the --group or --ancestry column.")
-    lanc: list[str] = option([], "FILE...", "Local ancestry calls, for fifths of global ancestry.")
+    lanc: list[str] = option(
+        [], "FILE...", "Local ancestry calls, to adjust for global ancestry and cut it in quintiles."
+    )
     lanc_names: list[str] = option([], "LIST...", shared.LANC_NAMES_HELP)
     ancestry_q: list[str] = option([], "FILE...", "...or RFMix .Q or FLARE global files, which are averaged.")
-    ancestry: str | None = option(None, "NAME", "The ancestry to cut into fifths, or a column that holds its fraction.")
+    ancestry: str | None = option(
+        None, "NAME", "The ancestry to cut into quintiles, or a column that holds its fraction."
+    )
+    no_ancestry_covar: bool = option(False, None, "Do not adjust for ancestry, beyond what --covar holds.")
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(shared.PhenotypeOptions, GroupOptions, shared.PeopleOptions, shared.RunOptions):
+class EvaluateOptions(shared.PhenotypeOptions, GroupOptions, shared.GenotypeOptions, shared.RunOptions):
     """Measure and compare the accuracy of scores.
 
-    Writes OUT.metrics.tsv, OUT.report.html and the report's figures.
+    Writes OUT.metrics.tsv, OUT.report.html and the report's figures. Genotypes are needed only to find ancestry.
     """
 
     scores: list[str] = option([], "FILE...", "Tables of scores: ours, PLINK's, pgsc_calc's or plain.")
@@ -32,7 +37,7 @@ class EvaluateOptions(shared.PhenotypeOptions, GroupOptions, shared.PeopleOption
         [20, 10, 5, 2, 1], "LIST...", "Tails to set against the rest, in percent.", low=1e-3, high=50
     )
     prevalence: list[str] = option(
-        [], "LIST...", "Of the disease, such as 0.1 or AFR=0.16,EUR=0.12. Default: the sample's."
+        [], "LIST...", "Of the disease, such as 0.1 or AFR=0.16,EUR=0.12. Liability R2 needs it."
     )
     bootstrap: int = option(1000, "N", "Resamples for the intervals of incremental R2.", low=100, high=20_000)
     allow_training: bool = option(False, None, "Evaluate though some of the people trained a model.")

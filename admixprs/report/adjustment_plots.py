@@ -5,11 +5,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from admixprs.arrays import Array
-from admixprs.report.style import GREY, draw_densities, look, new_figure
+from admixprs.report.style import GREY, draw_densities, look, new_figure, styled
 
-MAX_SCORES, _MAX_POINTS = 20, 5000
+MAX_SCORES = 20
+_MAX_POINTS = 5000
 
 
+@styled()
 def draw_pcs(target: Array, reference: tuple[Array, pd.Series | None] | None) -> Figure:
     pairs = [(first, first + 1) for first in (0, 2) if first + 1 < target.shape[1]] or [(0, 0)]
     figure, axes = new_figure(5.2 * len(pairs), 4.4, columns=len(pairs))
@@ -26,6 +28,7 @@ def draw_pcs(target: Array, reference: tuple[Array, pd.Series | None] | None) ->
     return figure
 
 
+@styled()
 def draw_adjustment(title: str, before: Array, after: Array, labels: Array, risk_frequencies: Array | None) -> Figure:
     """`risk_frequencies` is (variants, groups), with the groups sorted by name."""
     figure, axes = new_figure(

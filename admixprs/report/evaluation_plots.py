@@ -1,6 +1,6 @@
 """The figures of an evaluation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from admixprs.arrays import Array
+from admixprs.cohort.phenotypes import Trait
 from admixprs.methods.evaluation.continuous import quantile_bins
-from admixprs.methods.evaluation.estimates import LOG, Z95, scale_of
+from admixprs.methods.evaluation.estimates import Z95, proportion
 from admixprs.methods.evaluation.table import Sample
 from admixprs.numerics.projection import residuals
-from admixprs.report.style import COLOURS, GREY, draw_densities, look, new_figure, short
-from admixprs.report.summary import TITLES, Summary
+from admixprs.report.style import COLOURS, GREY, draw_densities, look, new_figure, short, styled
+from admixprs.report.summary import TITLES, Summary, null_of
 
-_SCORES_DRAWN, _ROWS_DRAWN, _GROUPS_DRAWN = 6, 25, 8
+_SCORES_DRAWN = 6
+_ROWS_DRAWN = 25
+_GROUPS_DRAWN = 8
 Drawn = tuple[str, str, Figure]  # the file's name, the caption, the figure
 
 
@@ -34,10 +37,8 @@ def _forest(series: dict[str, pd.DataFrame], labels: dict[str, str], unit: str, 
     """Each series is indexed by the keys of `labels`, a row of the plot each."""
     figure, (axis,) = new_figure(7, 1.1 + len(labels) * (0.16 + 0.11 * len(series)))
     for place, (name, rows) in enumerate(series.items()):
-        rows, heights = (
-            rows.reindex(list(labels)),
-            np.arange(len(labels)) + (place - (len(series) - 1) / 2) * 0.7 / len(series),
-        )
+        rows = rows.reindex(list(labels))
+        heights = np.arange(len(labels)) + (place - (len(series) - 1) / 2) * 0.7 / len(series)
         axis.errorbar(
             rows.ESTIMATE, heights, xerr=_intervals(rows), linestyle="", markersize=5, label=short(name), **look(place)
         )
@@ -51,49 +52,40 @@ def _forest(series: dict[str, pd.DataFrame], labels: dict[str, str], unit: str, 
     return figure
 
 
-def _null_of(metric: str) -> float:
-    return 0.5 if metric == "AUC" else 1 if scale_of(metric) is LOG else 0
+@styled()
+def draw_evaluation(summary: Summary, sample: Sample | None, cohorts: pd.DataFrame | None) -> list[Drawn]:
+    return [*_table_figures(summary, cohorts), *(_sample_figures(summary, sample) if sample else ())]
 
 
-def table_figures(summary: Summary, cohorts: pd.DataFrame | None) -> Iterator[Drawn]:
+def _table_figures(summary: Summary, cohorts: pd.DataFrame | None) -> Iterator[Drawn]:
     """Those that need the metrics alone."""
-    metric, scores = summary.headline, summary.scores[:_SCORES_DRAWN]
-    title, null = TITLES.get(metric, metric), _null_of(metric)
+    metric = summary.headline
+    title = TITLES.get(metric, metric)
+    scores = summary.scores[:_SCORES_DRAWN]
+
+    def forest_of(series: dict[str, pd.DataFrame], names: Iterable[str], shown: str = metric) -> Figure:
+        return _forest(series, {name: name for name in names}, TITLES.get(shown, shown), null_of(shown))
+
     rows = {"": summary.rows(metric, summary.main_group).set_index("SCORE")}
-    yield (
-        "comparison",
-        f"{title} of each score, with 95% intervals.",
-        _forest(rows, {name: name for name in summary.scores[:_ROWS_DRAWN]}, title, null),
-    )
+    yield "comparison", f"{title} of each score, with 95% intervals.", forest_of(rows, summary.scores[:_ROWS_DRAWN])
     if len(summary.groups) > 1:
         rows = {score: summary.rows(metric, score=score).set_index("GROUP") for score in scores}
-        yield (
-            "groups",
-            f"{title} by group.",
-            _forest(rows, {name: name for name in summary.groups[:_ROWS_DRAWN]}, title, null),
-        )
+        yield "groups", f"{title} by group.", forest_of(rows, summary.groups[:_ROWS_DRAWN])
+
     main = summary.table[summary.main_group == summary.table.GROUP]
     tails = {name: f"Top {name[3:-3]}%" for name in main.METRIC if name.startswith("TOP") and name.endswith("_OR")}
     if main.ESTIMATE[main.METRIC.isin(list(tails))].notna().any():
         rows = {score: main[score == main.SCORE].set_index("METRIC") for score in scores}
-        yield (
-            "tails",
-            "Adjusted odds ratios of each top tail against everyone else.",
-            _forest(rows, tails, "Odds ratio", 1),
-        )
+        caption = "Adjusted odds ratios of each top tail against everyone else."
+        yield "tails", caption, _forest(rows, tails, "Odds ratio", 1)
     own = main[scores[0] == main.SCORE].set_index("METRIC")
     if own.ESTIMATE.filter(like="_APOL1_").notna().any():
         yield "apol1", f"Quintiles of {scores[0]} by APOL1 status, against the middle low-risk quintile.", _apol1(own)
     if cohorts is not None:
-        metric = "TOP2_OR" if "TOP2_OR" in tails else metric
-        each = cohorts[
-            (scores[0] == cohorts.SCORE) & (summary.main_group == cohorts.GROUP) & (metric == cohorts.METRIC)
-        ]
-        pooled = pd.concat([each.set_index("COHORT"), own.loc[[metric]].set_axis(["Pooled"])])
-        figure = _forest(
-            {"": pooled}, {name: name for name in pooled.index}, TITLES.get(metric, metric), _null_of(metric)
-        )
-        yield "cohorts", f"{scores[0]} in each cohort, and pooled.", figure
+        shown = "TOP2_OR" if "TOP2_OR" in tails else metric
+        each = cohorts[(scores[0] == cohorts.SCORE) & (summary.main_group == cohorts.GROUP) & (shown == cohorts.METRIC)]
+        pooled = pd.concat([each.set_index("COHORT"), own.loc[[shown]].set_axis(["Pooled"])])
+        yield "cohorts", f"{scores[0]} in each cohort, and pooled.", forest_of({"": pooled}, pooled.index, shown)
 
 
 def _apol1(rows: pd.DataFrame) -> Figure:
@@ -114,85 +106,81 @@ def _apol1(rows: pd.DataFrame) -> Figure:
     return figure
 
 
-def sample_figures(summary: Summary, sample: Sample) -> Iterator[Drawn]:
+def _sample_figures(summary: Summary, sample: Sample) -> Iterator[Drawn]:
     """Those that need the people."""
-    scores = {
-        name: sample.scores[name].to_numpy() for name in summary.scores[:_SCORES_DRAWN] if np.ptp(sample.scores[name])
-    }
-    if not scores:
+    names = [name for name in summary.scores[:_SCORES_DRAWN] if np.ptp(sample.scores[name])]
+    if not names:
         return
-    best, y = next(iter(scores)), sample.trait.values
-    if fifths := sample.fifths():
-        yield (
-            "ancestry",
-            "Accuracy in each fifth of global ancestry.",
-            _along_ancestry(summary, sample, fifths, list(scores)),
-        )
+    scores = {name: sample.scores[name].to_numpy() for name in names}
+    if quintiles := sample.ancestry_quintiles():
+        caption = "Accuracy in each quintile of global ancestry."
+        yield "ancestry", caption, _along_ancestry(summary, sample, quintiles, names)
+    caption = f"The distribution of {names[0]}. A shift between groups moves any common cut-off."
+    yield "distributions", caption, _distributions(sample, names[0])
+    caption = "The trait in each decile of the score, after the covariates are removed from the score."
+    yield "quantiles", caption, _deciles(sample, scores)
+    if sample.trait.binary:
+        yield "roc", "ROC curves of the scores alone, unadjusted.", _roc(scores, sample.trait.values)
+        predictions = {name: sample.fitted_risks[name] for name in names if name in sample.fitted_risks}
+    else:
+        predictions = {name: _fitted(sample, score) for name, score in scores.items()}
+    if predictions:
+        caption = "Observed against fitted values, by decile. The score and the covariates are fitted in these people."
+        yield "calibration", caption, _calibration(predictions, sample.trait)
+
+
+def _distributions(sample: Sample, name: str) -> Figure:
+    y = sample.trait.values
     statuses = {"controls": np.flatnonzero(y == 0), "cases": np.flatnonzero(y == 1)} if sample.trait.binary else {}
-    splits = [split for split in (sample.named_groups() or fifths, statuses) if split] or [
-        {"everyone": np.arange(len(y))}
-    ]
+    splits = [split for split in (sample.named_groups() or sample.ancestry_quintiles(), statuses) if split]
+    splits = splits or [{"everyone": np.arange(len(y))}]
+    score = sample.scores[name].to_numpy()
     figure, axes = new_figure(7, 3.6, columns=len(splits))
     for axis, split in zip(axes, splits, strict=True):
-        draw_densities(axis, {short(name): scores[best][rows] for name, rows in list(split.items())[:_GROUPS_DRAWN]})
-        axis.set(xlabel=short(best))
+        draw_densities(axis, {short(label): score[rows] for label, rows in list(split.items())[:_GROUPS_DRAWN]})
+        axis.set(xlabel=short(name))
         axis.legend(fontsize=8)
-    yield "distributions", f"The distribution of {best}. A shift between groups moves any common cut-off.", figure
-    name = short(sample.trait.name)
-    outcome, unit = (
-        (y, "Share of cases") if sample.trait.binary else (residuals(y, sample.basis), f"{name}, covariates removed")
-    )
+    return figure
+
+
+def _deciles(sample: Sample, scores: dict[str, Array]) -> Figure:
+    trait = sample.trait
+    outcome = trait.values if trait.binary else residuals(trait.values, sample.basis)
     figure, (axis,) = new_figure()
-    for place, (label, score) in enumerate(scores.items()):
-        bins, means, errors = _binned(score, outcome, outcome)[1:]
-        axis.errorbar(
-            bins + 1 + 0.06 * (place - len(scores) / 2),
-            means,
-            errors,
-            markersize=4,
-            linewidth=1,
-            label=short(label),
-            **look(place),
-        )
-    axis.set(xlabel="Tenth of the score", ylabel=unit, xticks=range(1, 11))
+    for place, (name, score) in enumerate(scores.items()):
+        rows = _by_decile(residuals(score, sample.basis).round(12), outcome, trait.binary)
+        x = rows.index + 1 + 0.06 * (place - len(scores) / 2)
+        axis.errorbar(x, rows.ESTIMATE, _intervals(rows), markersize=4, linewidth=1, label=short(name), **look(place))
+    unit = "Share of cases" if trait.binary else f"{short(trait.name)}, covariates removed"
+    axis.set(xlabel="Decile of the score", ylabel=unit, xticks=range(1, 11))
     axis.legend()
-    yield "quantiles", "The trait in each tenth of the score.", figure
-    if sample.trait.binary:
-        yield "roc", "ROC curves of the scores alone.", _roc(scores, y)
-    predictions = (
-        sample.fitted_risks
-        if sample.trait.binary
-        else {label: _fitted(sample, score) for label, score in scores.items()}
-    )
-    if shown := {label: predictions[label] for label in scores if label in predictions}:
-        caption = (
-            "Observed against fitted values, by tenths. The score and the covariates are fitted in these same people."
-        )
-        yield "calibration", caption, _calibration(shown, y, "share of cases" if sample.trait.binary else name)
+    return figure
 
 
 def _fitted(sample: Sample, score: Array) -> Array:
-    left, left_y = residuals(score, sample.basis), residuals(sample.trait.values, sample.basis)
-    return sample.trait.values - left_y + left * (left @ left_y) / max(left @ left, 1e-300)
+    residual_score = residuals(score, sample.basis)
+    residual_y = residuals(sample.trait.values, sample.basis)
+    slope = residual_score @ residual_y / max(residual_score @ residual_score, 1e-300)
+    return sample.trait.values - residual_y + slope * residual_score
 
 
-def _binned(by: Array, x: Array, y: Array) -> tuple[Array, Array, Array, Array]:
-    """In each tenth of `by`: the mean of x, the tenth, and the mean of y with its 95% margin."""
-    tenths = pd.DataFrame({"x": x, "y": y}).groupby(quantile_bins(by, 10))
-    return (
-        np.array(tenths.x.mean()),
-        np.array(list(tenths.groups)),
-        np.array(tenths.y.mean()),
-        Z95 * np.array(tenths.y.sem().fillna(0)),
-    )
+def _by_decile(x: Array, y: Array, binary: bool) -> pd.DataFrame:
+    """A row for each decile of x, from 0: its mean X, and the mean of y with a 95% interval."""
+    deciles = pd.DataFrame({"x": x, "y": y}).groupby(quantile_bins(x, 10))
+    rows = pd.DataFrame({"X": deciles.x.mean(), "ESTIMATE": deciles.y.mean()})
+    if binary:
+        shares = [proportion("", own.sum(), len(own)) for _, own in deciles.y]
+        return rows.assign(CI_LOW=[share.low for share in shares], CI_HIGH=[share.high for share in shares])
+    margins = Z95 * deciles.y.sem()
+    return rows.assign(CI_LOW=rows.ESTIMATE - margins, CI_HIGH=rows.ESTIMATE + margins)
 
 
-def _along_ancestry(summary: Summary, sample: Sample, fifths: dict[str, Array], scores: list[str]) -> Figure:
+def _along_ancestry(summary: Summary, sample: Sample, quintiles: dict[str, Array], scores: list[str]) -> Figure:
     assert sample.ancestry is not None
     figure, (axis,) = new_figure()
-    x = np.array([sample.ancestry.iloc[rows].mean() for rows in fifths.values()])
+    x = np.array([sample.ancestry.iloc[rows].mean() for rows in quintiles.values()])
     for place, score in enumerate(scores):
-        rows = summary.rows(summary.headline, score=score).set_index("GROUP").reindex(list(fifths))
+        rows = summary.rows(summary.headline, score=score).set_index("GROUP").reindex(list(quintiles))
         shift = 0.01 * np.ptp(x) * (place - len(scores) / 2)
         axis.errorbar(
             x + shift, rows.ESTIMATE, _intervals(rows), markersize=4, linewidth=1, label=short(score), **look(place)
@@ -217,14 +205,16 @@ def _roc(scores: dict[str, Array], y: Array) -> Figure:
     return figure
 
 
-def _calibration(predictions: dict[str, Array], y: Array, unit: str) -> Figure:
+def _calibration(predictions: dict[str, Array], trait: Trait) -> Figure:
     figure, (axis,) = new_figure()
     for place, (name, fitted) in enumerate(predictions.items()):
-        expected, _, observed, errors = _binned(fitted, fitted, y)
+        rows = _by_decile(fitted, trait.values, trait.binary)
         axis.errorbar(
-            expected, observed, errors, linestyle="", markersize=4, linewidth=1, label=short(name), **look(place)
+            rows.X, rows.ESTIMATE, _intervals(rows), linestyle="", markersize=4, label=short(name), **look(place)
         )
-    axis.axline((y.mean(), y.mean()), slope=1, color=COLOURS[-1], linewidth=0.8)
+    mean = trait.values.mean()
+    axis.axline((mean, mean), slope=1, color=COLOURS[-1], linewidth=0.8)
+    unit = "share of cases" if trait.binary else short(trait.name)
     axis.set(xlabel=f"Fitted {unit}", ylabel=f"Observed {unit}")
     axis.legend()
     return figure

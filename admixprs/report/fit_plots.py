@@ -8,11 +8,13 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from admixprs.core.model import Model
-from admixprs.report.style import COLOURS, GREY, look, new_figure, short
+from admixprs.report.style import COLOURS, GREY, look, new_figure, short, styled
 
-_NAMED, _MAX_PAIRS = 5, 6
+_NAMED = 5
+_MAX_PAIRS = 6
 
 
+@styled()
 def draw_tuning(grid: pd.DataFrame) -> Figure:
     if "CANDIDATE" in grid:
         return _draw_candidates(grid)
@@ -41,7 +43,8 @@ def draw_tuning(grid: pd.DataFrame) -> Figure:
 
 
 def _draw_candidates(grid: pd.DataFrame) -> Figure:
-    metric, labels = "AUC" if "AUC" in grid else "R2", list(dict.fromkeys(grid.CANDIDATE))
+    metric = "AUC" if "AUC" in grid else "R2"
+    labels = list(dict.fromkeys(grid.CANDIDATE))
     figure, (axis,) = new_figure(6.4, 1.2 + 0.22 * len(labels))
     for place, (name, rows) in enumerate(grid.groupby("POPULATION", sort=False)):
         axis.scatter(
@@ -57,6 +60,7 @@ def _draw_candidates(grid: pd.DataFrame) -> Figure:
     return figure
 
 
+@styled()
 def draw_weights(model: Model) -> Figure | None:
     """Per-allele weights on one ancestry against another. Window terms are taken in a window of that ancestry alone."""
     terms = model.ancestry

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from admixprs.arrays import Array
 from admixprs.core.chromosomes import chromosome_name
-from admixprs.report.style import COLOURS, GREY, new_figure
+from admixprs.report.style import COLOURS, GREY, new_figure, styled
 
 _GENOME_WIDE = -np.log10(5e-8)
 
@@ -16,6 +16,7 @@ def _distinct(x: Array, y: Array) -> Array:
     return np.unique(cells, return_index=True)[1]
 
 
+@styled()
 def draw_gwas(name: str, chrom: Array, pos: Array, logp: Array, inflation: float) -> Figure:
     figure, (manhattan, qq) = new_figure(12, 3.8, columns=2, width_ratios=[3, 1])
     tested = np.isfinite(logp)
@@ -29,7 +30,8 @@ def draw_gwas(name: str, chrom: Array, pos: Array, logp: Array, inflation: float
     manhattan.axhline(_GENOME_WIDE, color=COLOURS[5], linewidth=0.8)
     manhattan.set_xticks(starts + lengths / 2, map(chromosome_name, codes), fontsize=7)
     manhattan.set(title=name, xlabel="Chromosome", ylabel="-log10 p", ylim=(0, None))
-    observed, expected = np.sort(logp)[::-1], -np.log10((np.arange(len(logp)) + 0.5) / max(len(logp), 1))
+    observed = np.sort(logp)[::-1]
+    expected = -np.log10((np.arange(len(logp)) + 0.5) / max(len(logp), 1))
     shown = _distinct(expected, observed)
     qq.scatter(expected[shown], observed[shown], 5, COLOURS[0], linewidths=0)
     qq.axline((0, 0), slope=1, color=GREY, linewidth=0.8)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from html import escape
 
 from admixprs import __version__
-from admixprs.report.summary import TITLES, Summary, p_text, with_interval
+from admixprs.report.summary import TITLES, Summary, is_clear_lead, p_text, with_interval
 
 _MAX_DETAILED_SCORES = 20
 _STYLE = """
@@ -14,6 +14,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; m
 h1 { font-size: 1.6rem } h2 { font-size: 1.2rem; margin-top: 2.2rem }
 .answer { border-left: 4px solid #0072B2; background: #f0f6fa; padding: .2rem 1rem }
 .answer p:first-child { font-size: 1.2rem; font-weight: 600 }
+.warning { border-left: 4px solid #D55E00; background: #fdf3ec; padding: .5rem 1rem }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #ddd; white-space: nowrap }
@@ -33,9 +34,11 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 def _comparisons(summary: Summary) -> str:
     leads = [(rival, lead) for rival in summary.scores[1:] if (lead := summary.lead_over(rival)) is not None]
-    rows = [(rival, with_interval(lead), p_text(lead.P), "yes" if lead.CI_LOW > 0 else "no") for rival, lead in leads]
-    header = ["Against", f"Lead in {TITLES.get(summary.headline, summary.headline)}", "p", "Clear"]
-    return f"<h2>Is {escape(summary.scores[0])} really better?</h2>{_table(header, rows)}" if rows else ""
+    rows = [
+        (rival, with_interval(lead), p_text(lead.P), "yes" if is_clear_lead(lead) else "no") for rival, lead in leads
+    ]
+    header = ["Against", f"Lead in {TITLES.get(summary.headline, summary.headline)}", "p", "Clear (p under 0.05)"]
+    return f"<h2>Is {escape(summary.scores[0])} better than the others?</h2>{_table(header, rows)}" if rows else ""
 
 
 def _details(summary: Summary) -> str:
@@ -67,10 +70,10 @@ def report_page(summary: Summary, pictures: dict[str, bytes], warnings: list[str
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title><style>{_STYLE}</style></head><body>
 <h1>{title}</h1>
+{"".join(f'<p class="warning">Warning: {escape(warning)}</p>' for warning in warnings)}
 <div class="answer">{"".join(f"<p>{escape(sentence)}</p>" for sentence in summary.answer())}</div>
-{"".join(f'<p class="note">Warning: {escape(warning)}</p>' for warning in warnings)}
 <h2>Key figures</h2>{_table(["Score", *key.columns], key.itertuples())}
-<p class="note">Brackets hold 95% intervals. Effects, odds ratios and incremental figures allow for the covariates.</p>
+<p class="note">Brackets hold 95% intervals. Every figure allows for the covariates, unless it is called unadjusted.</p>
 {_comparisons(summary)}
 <h2>Figures</h2><div class="figures">{"".join(figures)}</div>
 <h2>Every metric, by group</h2>{_details(summary)}

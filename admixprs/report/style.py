@@ -1,7 +1,8 @@
-"""The look that all figures share."""
+"""The look that all figures share. It holds only while one of ours is drawn or saved."""
 
+import contextlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import matplotlib
@@ -16,19 +17,32 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 MARKERS = "os^Dv<>PX*"
 GREY = "#777777"
 
-warnings.filterwarnings("ignore", "Glyph .* missing from font")
-matplotlib.rcParams.update(
-    {
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlelocation": "left",
-        "axes.titlesize": 11,
-        "font.size": 10,
-        "legend.frameon": False,
-        "savefig.dpi": 130,
-        "text.parse_math": False,  # a name that holds $ stays text
-    }
-)
+_SETTINGS: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "font.size": 10,
+    "legend.frameon": False,
+    "savefig.dpi": 130,
+    "text.parse_math": False,  # a name that holds $ stays text
+}
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    """Decorates each function that draws."""
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+class _StyledFigure(Figure):
+    """Ticks and glyphs are made only when a figure is saved."""
+
+    @styled()
+    def savefig(self, *arguments: Any, **settings: Any) -> None:
+        super().savefig(*arguments, **settings)
 
 
 def short(name: str) -> str:
@@ -45,7 +59,7 @@ def new_figure(
     width: float = 6.4, height: float = 4.0, rows: int = 1, columns: int = 1, **layout: Any
 ) -> tuple[Figure, Any]:
     """The figure and a flat array of its axes."""
-    figure = Figure((width, height), layout="constrained")
+    figure = _StyledFigure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **layout).ravel()
 
 

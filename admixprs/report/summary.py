@@ -1,24 +1,27 @@
 """The answer that an evaluation leads with, and its short table."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from admixprs.methods.evaluation.estimates import AGAINST_TRAIT, DIFFERENCE
+from admixprs.methods.evaluation.estimates import AGAINST_TRAIT, DIFFERENCE, LOG, scale_of
 from admixprs.methods.evaluation.table import EVERYONE, VERSUS
 
 TITLES = {
     "INCREMENTAL_R2": "Incremental R\N{SUPERSCRIPT TWO}",
-    "R2": "R\N{SUPERSCRIPT TWO}",
     "BETA_PER_SD": "Effect per SD",
-    "TOP_MINUS_BOTTOM_TENTH": "Top minus bottom tenth",
-    "AUC": "AUC",
-    "AUC_WITH_COVARIATES": "AUC with covariates",
+    "R2": "Unadjusted R\N{SUPERSCRIPT TWO}",
+    "TOP_MINUS_BOTTOM_TENTH": "Top minus bottom decile, unadjusted",
+    "AUC_ADJUSTED": "Adjusted AUC",
     "OR_PER_SD": "Odds ratio per SD",
+    "AUC": "Unadjusted AUC",
+    "AUC_WITH_COVARIATES": "AUC with covariates",
     "LIABILITY_R2": "Liability R\N{SUPERSCRIPT TWO}",
     "TOP2_OR": "Odds ratio, top 2%",
 }
+CLEAR_P = 0.05
+_HEADLINES = ("AUC_ADJUSTED", "AUC", "INCREMENTAL_R2")
 _SHOWN_IN_TERMINAL = 12
 
 
@@ -34,22 +37,49 @@ def with_interval(row: pd.Series) -> str:
 def p_text(log10: float) -> str:
     if not math.isfinite(log10):
         return ""
-    return f"{10**log10:.2g}" if log10 > -300 else f"{10 ** (log10 % 1):.1f}e{math.floor(log10)}"
+    if log10 <= -300:
+        return f"{10 ** (log10 % 1):.1f}e{math.floor(log10)}"
+    text = f"{10**log10:.2g}"
+    return f"{10**log10:.6g}" if float(text) == CLEAR_P else text  # so that it shows on which side it lies
+
+
+def null_of(metric: str) -> float:
+    """Its value for a score that predicts nothing."""
+    return 0.5 if metric.startswith("AUC") else 1 if scale_of(metric) is LOG else 0
+
+
+def is_clear(row: pd.Series, tests: int = 1) -> bool:
+    """Whether the row's p is under 0.05 after Bonferroni's correction. Without a p, its interval decides."""
+    if math.isnan(row.P):
+        return null_of(row.METRIC) < row.CI_LOW or null_of(row.METRIC) > row.CI_HIGH
+    return math.log10(CLEAR_P / tests) > row.P
+
+
+def is_clear_lead(difference: pd.Series) -> bool:
+    return difference.ESTIMATE > 0 and math.log10(CLEAR_P) > difference.P
+
+
+def _people_text(row: pd.Series) -> str:
+    people = f" in {row.N:,.0f} people" if row.N > 0 else ""
+    return f"{people} {'of' if people else 'over'} {row.COHORTS} cohorts" if "COHORTS" in row else people
+
+
+def _runs_against(row: pd.Series) -> bool:
+    return AGAINST_TRAIT in row.NOTE or null_of(row.METRIC) > row.ESTIMATE
 
 
 @dataclass
 class Summary:
     table: pd.DataFrame
-    trait: str | None  # None for pooled cohorts
+    trait: str | None = None  # None for pooled cohorts
+    ancestry_sources: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         singles = self.table[~self.table.METRIC.str.endswith(DIFFERENCE)]
         self.main_group = EVERYONE if (singles.GROUP == EVERYONE).any() else self.table.GROUP.iloc[0]
-        self.headline = next(
-            (name for name in ("AUC", "INCREMENTAL_R2") if (name == singles.METRIC).any()), self.table.METRIC.iloc[0]
-        )
+        self.headline = next((name for name in _HEADLINES if (name == singles.METRIC).any()), self.table.METRIC.iloc[0])
         leaders = self.rows(self.headline, self.main_group).sort_values("ESTIMATE", ascending=False, kind="stable")
-        self.scores = list(dict.fromkeys([*leaders.SCORE, *singles.SCORE]))  # the best first
+        self.scores = list(dict.fromkeys([*leaders.SCORE, *singles.SCORE]))  # the highest first
         self.groups = list(dict.fromkeys(self.rows(self.headline).GROUP))
 
     def rows(self, metric: str, group: str | None = None, score: str | None = None) -> pd.DataFrame:
@@ -58,7 +88,7 @@ class Summary:
         return rows if score is None else rows[score == rows.SCORE]
 
     def lead_over(self, rival: str) -> pd.Series | None:
-        """The best score's paired difference from another."""
+        """The highest score's paired difference from another."""
         rows = self.rows(self.headline + DIFFERENCE, self.main_group).set_index("SCORE")
         if (name := self.scores[0] + VERSUS + rival) in rows.index:
             return rows.loc[name]
@@ -69,42 +99,59 @@ class Summary:
         return row
 
     def answer(self) -> list[str]:
-        best, title = self.scores[0], TITLES.get(self.headline, self.headline)
-        row = self.rows(self.headline, self.main_group, best).iloc[0]
-        if math.isnan(row.ESTIMATE):
-            return [f"No score could be evaluated: {row.NOTE}."]
-        people = f" in {row.N:,.0f} people" if row.N > 0 else ""
-        where = (
-            people + (f" of {row.COHORTS} cohorts" if people else f" over {row.COHORTS} cohorts")
-            if "COHORTS" in row
-            else people
-        )
-        subject = f"{best} is the most accurate of {len(self.scores)} scores" if len(self.scores) > 1 else best
-        sentences = [f"{subject}: {title} {with_interval(row)}{where}."]
-        if AGAINST_TRAIT in row.NOTE or (self.headline == "AUC" and row.CI_HIGH < 0.5):
-            sentences.append("It runs against the trait: check the effect alleles and the coding of cases.")
-        if len(self.scores) > 1 and (lead := self.lead_over(self.scores[1])) is not None:
-            verdict = "clearly beats" if lead.CI_LOW > 0 else "cannot be told apart from"
-            sentences.append(f"It {verdict} the next, {self.scores[1]}: the difference is {with_interval(lead)}.")
-        groups = self.rows(self.headline, score=best).dropna(subset="ESTIMATE")
-        if len(groups := groups[self.main_group != groups.GROUP].sort_values("ESTIMATE")) > 1:
+        rows = self.rows(self.headline, self.main_group).set_index("SCORE", drop=False)
+        top = rows.loc[self.scores[0]]
+        if math.isnan(top.ESTIMATE):
+            return [f"No score could be evaluated: {top.NOTE}."]
+        rows = rows.dropna(subset="ESTIMATE")
+        sentences = self._verdict(top, [name for name in self.scores[1:] if name in rows.index])
+        if against := [row.SCORE for row in rows.itertuples() if _runs_against(row) and is_clear(row, len(rows))]:
+            verb = "runs" if len(against) == 1 else "run"
+            sentences.append(
+                f"{', '.join(against)} {verb} against the trait: check the effect alleles and the trait's coding."
+            )
+        groups = self.rows(self.headline, score=top.SCORE).dropna(subset="ESTIMATE")
+        groups = groups[self.main_group != groups.GROUP].sort_values("ESTIMATE")
+        if len(groups) > 1:
             ends = [f"{with_interval(own)} in {own.GROUP}" for own in (groups.iloc[0], groups.iloc[-1])]
-            sentences.append(f"Across groups it ranges from {ends[0]} to {ends[1]}.")
+            sentences.append(f"Across groups, the estimate for {top.SCORE} ranges from {ends[0]} to {ends[1]}.")
+        if self.ancestry_sources:
+            sentences.append(f"Accuracy is adjusted for ancestry, by {' and '.join(self.ancestry_sources)}.")
         return sentences
+
+    def _verdict(self, top: pd.Series, rivals: list[str]) -> list[str]:
+        """A winner must predict the trait, and clearly beat every rival."""
+        figure = f"{TITLES.get(self.headline, self.headline)} {with_interval(top)}{_people_text(top)}"
+        is_evident = is_clear(top, 1 + len(rivals))
+        if not rivals:
+            doubt = [] if is_evident else ["There is no clear evidence that it predicts the trait."]
+            return [f"{top.SCORE}: {figure}.", *doubt]
+        count = 1 + len(rivals)
+        highest = f"The highest estimate is for {top.SCORE}: {figure}."
+        if not is_evident:
+            return [f"None of the {count} scores clearly predicts the trait, allowing for their number.", highest]
+        leads = {rival: self.lead_over(rival) for rival in rivals}
+        unbeaten = [rival for rival, lead in leads.items() if lead is None or not is_clear_lead(lead)]
+        closest = (unbeaten or rivals)[0]
+        lead = leads[closest]
+        difference = "" if lead is None else f": the difference is {with_interval(lead)}, p {p_text(lead.P) or 'NA'}"
+        if unbeaten:
+            tie = f"It cannot be told apart from {closest}{difference}."
+            return [f"None of the {count} scores is clearly better than all the others.", highest, tie]
+        if _runs_against(top):
+            return [highest]
+        win = f"It clearly beats the next, {closest}{difference}."
+        return [f"{top.SCORE} is the most accurate of {count} scores: {figure}.", win]
 
     def key_figures(self, group: str) -> pd.DataFrame:
         """A row per score and a column per main metric, as text."""
         rows = self.table[(group == self.table.GROUP) & self.table.METRIC.isin([*TITLES, self.headline])]
-        cells = rows.assign(text=[with_interval(row) for _, row in rows.iterrows()]).pivot(
-            index="SCORE", columns="METRIC", values="text"
-        )
-        columns = [name for name in dict.fromkeys([self.headline, *TITLES]) if name in cells]
-        return (
-            cells.reindex(self.scores, columns=columns)
-            .fillna("NA")
-            .rename(columns=TITLES)
-            .rename_axis(index=None, columns=None)
-        )
+        texts = rows.assign(text=[with_interval(row) for _, row in rows.iterrows()])
+        cells = texts.pivot(index="SCORE", columns="METRIC", values="text")
+        measured = set(rows.dropna(subset="ESTIMATE").METRIC)
+        columns = dict.fromkeys([self.headline, *(name for name in TITLES if name in measured)])
+        cells = cells.reindex(self.scores, columns=list(columns)).fillna("NA")
+        return cells.rename(columns=TITLES).rename_axis(index=None, columns=None)
 
     def as_text(self) -> str:
         return self.key_figures(self.main_group).iloc[:_SHOWN_IN_TERMINAL, :3].to_string()

@@ -14,6 +14,7 @@ from admixprs.formats.stored.parts import Part
 from admixprs.formats.tables.people import open_person_table
 from admixprs.formats.tables.reader import read_own_table
 from admixprs.formats.tables.writer import write_table
+from admixprs.inputs.global_ancestry import SOURCES_KEY, ancestry_sources
 from admixprs.inputs.training_samples import training_samples_behind
 from admixprs.methods.scoring.matched_weights import warn_of_chromosomes
 from admixprs.methods.scoring.weight_overlap import WeightOverlap
@@ -56,6 +57,7 @@ def merge_scores(run: Run, parts: list[Part], chromosomes: set[int]) -> None:
         order = np.argsort(pd.Index(list(overlaps)).get_indexer(unmatched["#SCORE"]), kind="stable")
         write_table(run.output(".unmatched.tsv"), unmatched.iloc[order])
     run.describe(".sscore", people=len(people), scores=overlaps)
+    run.describe(".sscore", **{SOURCES_KEY: ancestry_sources((_options_of(part), part.folder) for part in parts)})
     copy_training_samples(run, ".sscore", mark_shared_iids(people), training_samples_behind(f"{lead.prefix}.sscore"))
 
 

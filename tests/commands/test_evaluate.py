@@ -44,7 +44,7 @@ def test_continuous_metrics_are_statsmodels_and_scipys():
     everyone = simulated()
     found = evaluate(everyone, "y", "--group pop --ancestry eur --no-report")
     table, own = everyone[everyone["pop"] == "b"], found.loc["good", "pop=b"]
-    base, full = (smf.ols(f"y ~ age{more}", table).fit() for more in ("", " + good"))
+    base, full = (smf.ols(f"y ~ age + eur{more}", table).fit() for more in ("", " + good"))
     crude = stats.pearsonr(table.good, table.y)
     assert_row(own.loc["R2"], crude.statistic**2, *np.square(crude.confidence_interval()), crude.pvalue)
     assert_row(own.loc["INCREMENTAL_R2"], full.rsquared - base.rsquared)
@@ -61,8 +61,8 @@ def test_continuous_metrics_are_statsmodels_and_scipys():
     np.testing.assert_allclose(
         found.loc["good", "BY_pop", "ANOVA_F"][["ESTIMATE", "P"]].astype(float), anova, rtol=1e-6
     )
-    fifths = [found.ESTIMATE["good", f"eur_FIFTH={number}", "INCREMENTAL_R2"] for number in range(1, 6)]
-    slope = stats.linregress(everyone.eur.groupby(pd.qcut(everyone.eur, 5)).mean(), fifths).slope
+    quintiles = [found.ESTIMATE["good", f"eur_FIFTH={number}", "INCREMENTAL_R2"] for number in range(1, 6)]
+    slope = stats.linregress(everyone.eur.groupby(pd.qcut(everyone.eur, 5)).mean(), quintiles).slope
     assert_row(found.loc["good", "BY_eur_FIFTH", "INCREMENTAL_R2_SLOPE"], slope)
     assert found.CI_LOW["good minus weak", "ALL", "INCREMENTAL_R2_DIFFERENCE"] > 0
 
@@ -107,8 +107,8 @@ def test_binary_metrics_are_statsmodels_and_scikit_learns():
     assert_row(own.loc["TOP5_SPECIFICITY"], clear)
     assert_row(own.loc["TOP5_PPV"], 0.1 * hit / (0.1 * hit + 0.9 * (1 - clear)))
     assert_row(own.loc["TOP5_NPV"], 0.9 * clear / (0.9 * clear + 0.1 * (1 - hit)))
-    tenths = table.assign(risk=full.predict()).groupby(pd.qcut(full.predict(), 10))
-    cells = [np.concatenate([values.sum(), tenths.size() - values.sum()]) for values in (tenths.d, tenths.risk)]
+    deciles = table.assign(risk=full.predict()).groupby(pd.qcut(full.predict(), 10))
+    cells = [np.concatenate([values.sum(), deciles.size() - values.sum()]) for values in (deciles.d, deciles.risk)]
     assert own.P["HOSMER_LEMESHOW"] == pytest.approx(stats.chisquare(*cells, ddof=11).pvalue, rel=1e-6)
     assert found.N["good", "APOL1_RISK=1", "AUC"] == table.APOL1_RISK.sum()
 

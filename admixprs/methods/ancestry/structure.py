@@ -3,7 +3,7 @@
 These are principal components (Price et al. 2006, Nat Genet 38:904), with a guard. A leading PC may be one region's
 LD, and removing it would remove that region's real effect. Ancestry, by contrast, shows in every part of the genome.
 So each half of the genome gives its own leading PCs, U1 and U2 (people, components), and the axes are the canonical
-variates that the two share by more than chance.
+variates that the two share by more than chance. Each is then refined by regression on all the variants.
 """
 
 import numpy as np
@@ -26,6 +26,10 @@ _MAX_COMPONENTS = 20
 _MAX_AXES = 10
 _PEOPLE_PER_COMPONENT = 15
 _POWER_ITERATIONS = 3
+_SUBSPACES = (1, 2, 4, 8)
+_REFINEMENTS = 3
+_BLOCK = 50
+_RIDGE = 2
 
 
 def ancestry_axes(genotypes: Genotypes) -> Array | None:
@@ -39,23 +43,31 @@ def ancestry_axes(genotypes: Genotypes) -> Array | None:
     halves = [_Half(genotypes.take_variants(own), sampled) for own in rows]
     if min(len(half.frequencies) for half in halves) < _MIN_VARIANTS:
         return None
-    pcs = [half.leading_pcs(components) for half in halves]
-    first, correlations, second = np.linalg.svd(pcs[0].T @ pcs[1])
-    # The largest canonical correlation of unrelated subspaces (Wachter 1980, Ann Stat 8:1), and a margin.
-    share = components / len(sampled)
-    by_chance = 2 * np.sqrt(share * (1 - share)) + 2 / np.sqrt(len(sampled))
-    count = min(int(np.sum(correlations > by_chance)), _MAX_AXES, max(components // 2, 1))
-    axes = np.zeros((len(by_id), count))
-    if not count:
+    pcs = [half.leading_pcs(components, seed) for seed, half in enumerate(halves)]
+    # Few components show a weak axis best, and many reach an axis that lies behind several regions' LD.
+    sizes = [size for size in _SUBSPACES if size < components] + [components]
+    variates = max((_shared(pcs[0][:, :size], pcs[1][:, :size]) for size in sizes), key=lambda found: found.shape[1])
+    variates = variates[:, : min(_MAX_AXES, max(components // 2, 1))]
+    axes = np.zeros((len(by_id), variates.shape[1]))
+    if not variates.size:
         return axes
-    variates = pcs[0] @ first[:, :count], pcs[1] @ second[:count].T
+    for _ in range(_REFINEMENTS):
+        loadings = [half.loadings(np.linalg.qr(variates)[0]) for half in halves]
+        variates = halves[0].x.T @ loadings[0] + halves[1].x.T @ loadings[1]
     others = np.setdiff1d(by_id, sampled)
-    # Each half is weighted by the other's variates, so that none of its own LD is fitted.
-    for half, variate in zip(halves, variates[::-1], strict=True):
-        loadings = half.x @ variate
-        axes[sampled] += half.x.T @ loadings
-        axes[others] += half.project(others, loadings)
+    axes[sampled] = variates
+    axes[others] = halves[0].project(others, loadings[0]) + halves[1].project(others, loadings[1])
     return _without_own_noise(axes, sampled, others)
+
+
+def _shared(first: Array, second: Array) -> Array:
+    """(people, axes): the canonical variates of two orthonormal sets that correlate by more than chance."""
+    people, components = first.shape
+    left, correlations, right = np.linalg.svd(first.T @ second)
+    # The largest canonical correlation of unrelated subspaces (Wachter 1980, Ann Stat 8:1), and a margin.
+    share = components / people
+    is_shared = correlations > 2 * np.sqrt(share * (1 - share)) + 2 / np.sqrt(people)
+    return (first @ left + second @ right.T)[:, is_shared]
 
 
 def _halves(genotypes: Genotypes) -> tuple[Array, Array]:
@@ -87,12 +99,19 @@ class _Half:
         is_common, self.frequencies, self.x = map(np.concatenate, zip(*parts, strict=True))
         self._genotypes = genotypes.take_variants(is_common)
 
-    def leading_pcs(self, count: int) -> Array:
-        """(sampled people, count), orthonormal, by subspace iteration."""
-        pcs = np.random.default_rng(0).standard_normal((self.x.shape[1], count), np.float32)
+    def leading_pcs(self, count: int, seed: int) -> Array:
+        """(sampled people, count), the largest first, by subspace iteration."""
+        pcs = np.random.default_rng(seed).standard_normal((self.x.shape[1], count), np.float32)
         for _ in range(_POWER_ITERATIONS):
             pcs = np.linalg.qr(self.x.T @ (self.x @ pcs))[0]
-        return pcs
+        return pcs @ np.linalg.svd(self.x @ pcs, full_matrices=False)[2].T
+
+    def loadings(self, axes: Array) -> Array:
+        """(variants, axes): a ridge regression on each block of neighbours, so that variants in LD count once."""
+        found = []
+        for x in np.array_split(self.x, len(self.x) // _BLOCK + 1):
+            found.append(np.linalg.solve(x @ x.T + _RIDGE * len(axes) * np.eye(len(x), dtype=np.float32), x @ axes))
+        return np.vstack(found)
 
     def project(self, people: Array, loadings: Array) -> Array:
         """(people, axes), from `loadings` (variants, axes)."""

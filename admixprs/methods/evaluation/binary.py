@@ -1,5 +1,11 @@
-"""The accuracy of scores for a binary trait in one group of people."""
+"""The accuracy of scores for a binary trait in one group of people.
 
+Odds ratios are from logistic regression on the covariates and the score. Incremental R2 is Nagelkerke's (1991,
+Biometrika 78:691), and liability R2 that of Lee et al. (2012, Genet Epidemiol 36:214). The outcome `y` and each score
+are (people,), and `basis` is (people, covariate columns), orthonormal.
+"""
+
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +17,11 @@ from admixprs.arrays import Array
 from admixprs.methods.association.logistic import CERTAIN, fit_without_certain
 from admixprs.methods.evaluation.continuous import quantile_bins
 from admixprs.methods.evaluation.estimates import (
+    AT_CASE_SHARE,
     DIFFERENCE,
     MIN_EVENTS,
+    NEEDS_PREVALENCE,
+    ONE_SIDED,
     REFERENCE,
     Z95,
     Estimate,
@@ -20,13 +29,13 @@ from admixprs.methods.evaluation.estimates import (
     predictive_values,
     proportion,
 )
-from admixprs.methods.evaluation.roc import placements
+from admixprs.methods.evaluation.roc import Placements, adjusted_placements, placements
 from admixprs.numerics.logistic import LogisticFit, fit_logistic
 from admixprs.numerics.p_values import logp_of_chi2
 from admixprs.numerics.projection import orthonormal
 
-_MIDDLE, _SEPARATED = 2, "the score or the covariates separate cases from controls"
-Placements = tuple[Array, Array]
+_MIDDLE_QUINTILE = 2
+_SEPARATED = "the score or the covariates separate cases from controls"
 
 
 def tail_name(percent: float) -> str:
@@ -38,9 +47,10 @@ def _delong_error(cases: Array, controls: Array) -> float:
 
 
 def auc_estimate(metric: str, own: Placements) -> Estimate:
-    auc, se = own[0].mean(), _delong_error(*own)
+    auc = own[0].mean()
+    se = _delong_error(*own)
     estimate = normal_estimate(metric + DIFFERENCE, auc, se, 0.5)
-    on_logit = se / (auc * (1 - auc)) if se else math.nan
+    on_logit = se / (auc * (1 - auc)) if se and 0 < auc < 1 else math.nan
     return Estimate(metric, auc, max(estimate.low, 0), min(estimate.high, 1), estimate.logp, on_logit)
 
 
@@ -58,9 +68,12 @@ class BinaryResults:
 
 class BinaryGroup:
     def __init__(self, y: Array, basis: Array, prevalence: float | None) -> None:
-        self.y, self._whole_basis, self._prevalence = y, basis, prevalence
+        self.y = y
+        self._whole_basis = basis
+        self._prevalence = prevalence
         self._null, self._certain, self._basis = fit_without_certain(basis, y)
-        self._basis, self._covariate_odds = np.asfortranarray(self._basis), CERTAIN * (4 * y - 2)
+        self._basis = np.asfortranarray(self._basis)
+        self._covariate_odds = CERTAIN * (4 * y - 2)
         self._covariate_odds[~self._certain] = self._basis @ self._null.coefficients
 
     def _fit(self, *columns: Array) -> LogisticFit | None:
@@ -83,14 +96,18 @@ class BinaryGroup:
 
     def overall(self, score: Array) -> BinaryResults:
         scaled = self._in_control_sds(score)
-        found = {"AUC": placements(score, self.y)}
-        estimates = [auc_estimate("AUC", found["AUC"])]
+        found = {
+            "AUC": placements(score, self.y),
+            "AUC_ADJUSTED": adjusted_placements(score, self.y, self._whole_basis),
+        }
+        estimates = [auc_estimate(metric, own) for metric, own in found.items()]
         if (fit := self._fit(scaled)) is None:
             metrics = "OR_PER_SD", "AUC_WITH_COVARIATES", "INCREMENTAL_NAGELKERKE_R2"
             return BinaryResults(estimates + [Estimate(metric, note=_SEPARATED) for metric in metrics], found, None)
         log_odds = self._covariate_odds.copy()
         log_odds[~self._certain] = self._basis @ fit.coefficients[:-1] + scaled[~self._certain] * fit.coefficients[-1]
-        found["AUC_WITH_COVARIATES"], risk = placements(log_odds.round(10), self.y), special.expit(log_odds)
+        found["AUC_WITH_COVARIATES"] = placements(log_odds.round(10), self.y)
+        risk = special.expit(log_odds)
         errors = (self.y - risk) ** 2
         estimates += [
             normal_estimate("OR_PER_SD", fit.coefficients[-1], fit.errors[-1]),
@@ -106,7 +123,8 @@ class BinaryGroup:
 
     def _nagelkerke(self, fit: LogisticFit) -> Estimate:
         """The root of the likelihood-ratio statistic is normal with unit variance, which gives the interval."""
-        people, share = len(self.y), self.y.mean()
+        people = len(self.y)
+        share = self.y.mean()
         empty = people * (special.xlogy(share, share) + special.xlogy(1 - share, 1 - share))
         factor = math.exp(2 * (empty - self._null.log_likelihood) / people) / -math.expm1(2 * empty / people)
         root = math.sqrt(max(2 * (fit.log_likelihood - self._null.log_likelihood), 0))
@@ -120,7 +138,7 @@ class BinaryGroup:
         bins = np.unique(quantile_bins(risk, 10), return_inverse=True)[1]
         sizes, observed, expected = (np.bincount(bins, weights) for weights in (None, self.y, risk))
         if len(sizes) < 3 or min(expected.min(), (sizes - expected).min()) < 1:
-            return Estimate("HOSMER_LEMESHOW", note="a tenth expects under one case or control")
+            return Estimate("HOSMER_LEMESHOW", note="a decile expects under one case or control")
         statistic = ((observed - expected) ** 2 / (expected * (1 - expected / sizes))).sum()
         return Estimate(
             "HOSMER_LEMESHOW", statistic, logp=logp_of_chi2(np.array([statistic]), np.array([len(sizes) - 2.0]))[0]
@@ -128,8 +146,9 @@ class BinaryGroup:
 
     def liability(self, observed: Estimate) -> Estimate:
         """Lee's transformation of the incremental R2 of the 0/1 outcome, which allows for oversampled cases."""
+        if not (prevalence := self._prevalence):
+            return Estimate("LIABILITY_R2", note=NEEDS_PREVALENCE)
         share = self.y.mean()
-        prevalence = self._prevalence or share
         threshold = -special.ndtri(prevalence)
         density = math.exp(-(threshold**2) / 2) / math.sqrt(2 * math.pi)
         factor = (prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share))
@@ -142,38 +161,39 @@ class BinaryGroup:
             return Estimate("LIABILITY_R2", note="the transformation breaks down at this prevalence")
         high = ends[2] if 0 <= ends[2] <= 1 else 1
         se = (math.sqrt(high) - math.sqrt(ends[0])) / Z95
-        return Estimate("LIABILITY_R2", ends[0], ends[1], high, observed.logp, se, self._prevalence_note)
-
-    @property
-    def _prevalence_note(self) -> str:
-        return "" if self._prevalence else "at the sample's share of cases; give --prevalence"
+        return Estimate("LIABILITY_R2", ends[0], ends[1], high, observed.logp, se)
 
     def tails(self, score: Array, percents: Sequence[float]) -> list[Estimate]:
-        estimates, cases, people = [], self.y.sum(), len(self.y)
-        for percent, cut in zip(percents, np.quantile(score, 1 - np.array(percents) / 100), strict=True):
-            name, inside = tail_name(percent), score > cut
-            size, hits = int(inside.sum()), int(self.y[inside].sum())
-            if size < MIN_EVENTS:
-                note = f"the tail has under {MIN_EVENTS} people"
-                estimates += [
-                    Estimate(f"{name}_{metric}", note=note)
-                    for metric in ("OR", "SENSITIVITY", "SPECIFICITY", "PPV", "NPV")
-                ]
-                continue
-            if 0 < hits < min(size, cases):
-                estimates += self._odds_ratios({f"{name}_OR": inside})
-            else:
-                estimates.append(Estimate(f"{name}_OR", note="no cases or no controls on one side of the cut-off"))
-            cleared = people - cases - (size - hits)
-            rates = (
-                proportion(f"{name}_SENSITIVITY", hits, cases),
-                proportion(f"{name}_SPECIFICITY", cleared, people - cases),
-            )
-            values = [proportion(f"{name}_PPV", hits, size), proportion(f"{name}_NPV", cleared, people - size)]
-            for value in values:
-                value.note = self._prevalence_note
-            estimates += [*rates, *(predictive_values(name, *rates, self._prevalence) if self._prevalence else values)]
-        return estimates
+        cuts = np.quantile(score, 1 - np.array(percents) / 100)
+        tails = (self._tail(tail_name(percent), score > cut) for percent, cut in zip(percents, cuts, strict=True))
+        return [estimate for tail in tails for estimate in tail]
+
+    def _tail(self, name: str, inside: Array) -> list[Estimate]:
+        """The people `inside` against the rest."""
+        people, cases = len(self.y), self.y.sum()
+        size = int(inside.sum())
+        if size < MIN_EVENTS:
+            note = f"the tail has under {MIN_EVENTS} people"
+            return [
+                Estimate(f"{name}_{metric}", note=note) for metric in ("OR", "SENSITIVITY", "SPECIFICITY", "PPV", "NPV")
+            ]
+        true_positives = int(self.y[inside].sum())
+        true_negatives = people - cases - (size - true_positives)
+        if 0 < true_positives < min(size, cases):
+            estimates = self._odds_ratios({f"{name}_OR": inside})
+        else:
+            estimates = [Estimate(f"{name}_OR", note=ONE_SIDED)]
+        sensitivity = proportion(f"{name}_SENSITIVITY", true_positives, cases)
+        specificity = proportion(f"{name}_SPECIFICITY", true_negatives, people - cases)
+        if self._prevalence:
+            values = predictive_values(name, sensitivity, specificity, self._prevalence)
+        else:
+            values = [
+                proportion(f"{name}_PPV", true_positives, size),
+                proportion(f"{name}_NPV", true_negatives, people - size),
+            ]
+            values = [dataclasses.replace(value, note=AT_CASE_SHARE) for value in values]
+        return [*estimates, sensitivity, specificity, *values]
 
     def _against_reference(self, cells: Array, names: list[str], reference: int) -> list[Estimate]:
         """Odds ratios of each cell against one. A cell without both cases and controls has none."""
@@ -197,23 +217,19 @@ class BinaryGroup:
 
     def quintiles(self, score: Array) -> list[Estimate]:
         return self._against_reference(
-            quantile_bins(score, 5), [f"QUINTILE{number}_OR" for number in range(1, 6)], _MIDDLE
+            quantile_bins(score, 5), [f"QUINTILE{number}_OR" for number in range(1, 6)], _MIDDLE_QUINTILE
         )
 
     def with_apol1(self, score: Array, high_risk: Array) -> list[Estimate]:
         """Quintiles by APOL1 status against the middle quintile of the low-risk people, and the interaction."""
         names = [f"QUINTILE{number}_APOL1_{status}_OR" for status in ("LOW", "HIGH") for number in range(1, 6)]
-        estimates = self._against_reference(quantile_bins(score, 5) + 5 * high_risk.astype(int), names, _MIDDLE)
+        estimates = self._against_reference(
+            quantile_bins(score, 5) + 5 * high_risk.astype(int), names, _MIDDLE_QUINTILE
+        )
         cases = self.y[high_risk == 1]
         if min(cases.sum(), len(cases) - cases.sum()) < MIN_EVENTS or len(cases) == len(self.y):
-            return [
-                *estimates,
-                Estimate(
-                    "APOL1_INTERACTION_OR", note=f"under {MIN_EVENTS} high-risk cases or controls, or no one else"
-                ),
-            ]
+            note = f"under {MIN_EVENTS} high-risk cases or controls, or no one else"
+            return [*estimates, Estimate("APOL1_INTERACTION_OR", note=note)]
         scaled = self._in_control_sds(score)
-        return (
-            estimates
-            + self._odds_ratios({"OR": scaled, "APOL1_OR": high_risk, "APOL1_INTERACTION_OR": scaled * high_risk})[1:]
-        )
+        columns = {"OR": scaled, "APOL1_OR": high_risk, "APOL1_INTERACTION_OR": scaled * high_risk}
+        return estimates + self._odds_ratios(columns)[1:]

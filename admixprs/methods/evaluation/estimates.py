@@ -10,9 +10,15 @@ from scipy import special
 from admixprs.numerics.p_values import logp_of_z
 
 Z95 = float(special.ndtri(0.975))
-MIN_PEOPLE, MIN_EVENTS = 20, 5
+MIN_PEOPLE = 20
+MIN_EVENTS = 5
 # Pooling and the report read these back from the table, so they are part of its format.
-AGAINST_TRAIT, REFERENCE, DIFFERENCE = "the score runs against the trait", "the reference", "_DIFFERENCE"
+AGAINST_TRAIT = "the score runs against the trait"
+REFERENCE = "the reference"
+DIFFERENCE = "_DIFFERENCE"
+AT_CASE_SHARE = "at the sample's share of cases; give --prevalence"
+ONE_SIDED = "no cases or no controls on one side of the cut-off"
+NEEDS_PREVALENCE = "it depends on the prevalence; give --prevalence"
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Scale:
 LINEAR = Scale(float, float)
 LOG = Scale(np.log, np.exp)
 LOGIT = Scale(special.logit, special.expit)
+SHARE = Scale(float, lambda value: min(max(value, 0), 1))
 # An R2's signed root is nearly normal even close to zero.
 ROOT = Scale(lambda value: np.sqrt(max(value, 0)), lambda root: min(max(root, 0), 1) ** 2)
 
@@ -35,6 +42,8 @@ def scale_of(metric: str) -> Scale:
         return LOG
     if metric.startswith("AUC") or metric.endswith(("SENSITIVITY", "SPECIFICITY", "PPV", "NPV", "CASE_SHARE")):
         return LOGIT
+    if metric == "BRIER":
+        return SHARE
     return ROOT if metric.endswith("R2") else LINEAR
 
 
@@ -57,8 +66,9 @@ def normal_estimate(metric: str, centre: float, se: float, null: float | None = 
 
 
 def proportion(metric: str, count: float, total: float) -> Estimate:
-    """With Wilson's interval."""
-    share, padding = count / total, Z95**2 / total
+    """With Wilson's (1927) interval."""
+    share = count / total
+    padding = Z95**2 / total
     half = math.sqrt(padding * share * (1 - share) + padding**2 / 4)
     low, high = ((share + padding / 2 + side * half) / (1 + padding) for side in (-1, 1))
     se = math.sqrt(1 / count + 1 / (total - count)) if 0 < count < total else math.nan
@@ -66,13 +76,13 @@ def proportion(metric: str, count: float, total: float) -> Estimate:
 
 
 def predictive_values(tail: str, sensitivity: Estimate, specificity: Estimate, prevalence: float) -> list[Estimate]:
-    """PPV and NPV where the disease has this prevalence, with Mercaldo's logit intervals."""
-    hit, clear, odds = sensitivity.value, specificity.value, prevalence / (1 - prevalence)
-    if not (0 < hit < 1 and 0 < clear < 1):
-        return [
-            Estimate(f"{tail}_{name}", note="no cases or no controls on one side of the cut-off")
-            for name in ("PPV", "NPV")
-        ]
-    positive = math.log(odds * hit / (1 - clear)), math.hypot((1 - hit) * sensitivity.se, clear * specificity.se)
-    negative = math.log(clear / (odds * (1 - hit))), math.hypot(hit * sensitivity.se, (1 - clear) * specificity.se)
-    return [normal_estimate(f"{tail}_PPV", *positive, None), normal_estimate(f"{tail}_NPV", *negative, None)]
+    """PPV and NPV at this prevalence, with the logit intervals of Mercaldo et al. (2007, Stat Med 26:2170)."""
+    true_positive, true_negative = sensitivity.value, specificity.value
+    if not (0 < true_positive < 1 and 0 < true_negative < 1):
+        return [Estimate(f"{tail}_{name}", note=ONE_SIDED) for name in ("PPV", "NPV")]
+    odds = prevalence / (1 - prevalence)
+    ppv = math.log(odds * true_positive / (1 - true_negative))
+    ppv_se = math.hypot((1 - true_positive) * sensitivity.se, true_negative * specificity.se)
+    npv = math.log(true_negative / (odds * (1 - true_positive)))
+    npv_se = math.hypot(true_positive * sensitivity.se, (1 - true_negative) * specificity.se)
+    return [normal_estimate(f"{tail}_PPV", ppv, ppv_se, None), normal_estimate(f"{tail}_NPV", npv, npv_se, None)]

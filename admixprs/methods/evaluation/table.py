@@ -11,13 +11,14 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.phenotypes import Trait
 from admixprs.methods.evaluation.binary import BinaryGroup, BinaryResults, auc_difference
-from admixprs.methods.evaluation.continuous import Gains, continuous_estimates, quantile_bins
+from admixprs.methods.evaluation.continuous import IncrementalR2, continuous_estimates, quantile_bins
 from admixprs.methods.evaluation.estimates import MIN_EVENTS, MIN_PEOPLE, Z95, Estimate, normal_estimate, proportion
 from admixprs.numerics.p_values import logp_of_f
 from admixprs.numerics.projection import orthonormal
 from admixprs.runtime.parallel import ordered_map
 
-EVERYONE, VERSUS = "ALL", " minus "
+EVERYONE = "ALL"
+VERSUS = " minus "
 COLUMNS = ["SCORE", "GROUP", "METRIC", "ESTIMATE", "CI_LOW", "CI_HIGH", "P", "N", "SE", "NOTE"]
 
 
@@ -27,27 +28,24 @@ class Sample:
 
     scores: pd.DataFrame
     trait: Trait
-    basis: Array
+    basis: Array  # (people, columns): the covariates and global ancestry, orthonormal
     groups: pd.Series | None = None
     apol1: Array | None = None  # 1, 0 or NaN
     ancestry: pd.Series | None = None  # one ancestry's global fraction, named for it
+    ancestry_sources: list[str] = field(default_factory=list)  # of the ancestry in `basis`
     fitted_risks: dict[str, Array] = field(default_factory=dict)  # by score, for everyone; filled by `measure`
 
     @property
-    def headline(self) -> str:
-        return "AUC" if self.trait.binary else "INCREMENTAL_R2"
+    def main_metrics(self) -> list[str]:
+        return ["AUC", "AUC_ADJUSTED"] if self.trait.binary else ["INCREMENTAL_R2"]
 
     def named_groups(self) -> dict[str, Array]:
-        return (
-            {}
-            if self.groups is None
-            else {
-                f"{self.groups.name}={name}": rows
-                for name, rows in sorted(self.groups.groupby(self.groups).indices.items())
-            }
-        )
+        if self.groups is None:
+            return {}
+        members = sorted(self.groups.groupby(self.groups).indices.items())
+        return {f"{self.groups.name}={name}": rows for name, rows in members}
 
-    def fifths(self) -> dict[str, Array]:
+    def ancestry_quintiles(self) -> dict[str, Array]:
         if self.ancestry is None:
             return {}
         known = np.flatnonzero(self.ancestry.notna())
@@ -55,12 +53,9 @@ class Sample:
         return {f"{self.ancestry.name}_FIFTH={number + 1}": known[bins == number] for number in np.unique(bins)}
 
     def subsets(self) -> dict[str, Array]:
-        by_status = (
-            {}
-            if self.apol1 is None
-            else {f"APOL1_RISK={status}": np.flatnonzero(self.apol1 == status) for status in (0, 1)}
-        )
-        return {EVERYONE: np.arange(len(self.basis))} | self.named_groups() | by_status | self.fifths()
+        statuses = () if self.apol1 is None else (0, 1)
+        by_status = {f"APOL1_RISK={status}": np.flatnonzero(self.apol1 == status) for status in statuses}
+        return {EVERYONE: np.arange(len(self.basis))} | self.named_groups() | by_status | self.ancestry_quintiles()
 
 
 @dataclass
@@ -89,41 +84,53 @@ def measure(sample: Sample, settings: Settings) -> pd.DataFrame:
         for score, estimates in _in_group(sample, group, people, settings):
             rows += as_rows(score, group, len(people), estimates)
     table = pd.DataFrame(rows, columns=COLUMNS)
-    named, fifths = sample.named_groups(), sample.fifths()
+    quintiles = sample.ancestry_quintiles()
     for score in sample.scores:
-        for groups in (named, fifths):
+        for groups in (sample.named_groups(), quintiles):
             if len(groups) > 1:
-                label, count = "BY_" + next(iter(groups)).partition("=")[0], sum(map(len, groups.values()))
                 estimates = [_anova([sample.scores[score].to_numpy()[own] for own in groups.values()])]
-                if groups is fifths:
-                    estimates.append(_slope(sample, fifths, table[score == table.SCORE]))
-                rows += as_rows(score, label, count, estimates)
+                if groups is quintiles:
+                    own_rows = table[score == table.SCORE]
+                    estimates += [_slope(sample, quintiles, own_rows, metric) for metric in sample.main_metrics]
+                label = "BY_" + next(iter(groups)).partition("=")[0]
+                rows += as_rows(score, label, sum(map(len, groups.values())), estimates)
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.iloc[np.argsort(pd.factorize(table.SCORE)[0], kind="stable")].reset_index(drop=True)
 
 
+def _why_unmeasurable(trait: Trait, covariates: int) -> str:
+    people = len(trait.values)
+    if people < MIN_PEOPLE + covariates:
+        return f"under {MIN_PEOPLE} people more than covariates"
+    if trait.binary and min(trait.values.sum(), people - trait.values.sum()) < MIN_EVENTS:
+        return f"under {MIN_EVENTS} cases or controls"
+    return "" if np.ptp(trait.values) else "the phenotype is constant"
+
+
 def _in_group(sample: Sample, group: str, people: Array, settings: Settings) -> Iterator[tuple[str, list[Estimate]]]:
-    names, y, binary = list(sample.scores), sample.trait.values[people], sample.trait.binary
+    """Each score's estimates, then each pair's."""
+
+    def unmeasured(reason: str) -> list[Estimate]:
+        return [Estimate(metric, note=reason) for metric in sample.main_metrics]
+
+    names = list(sample.scores)
+    y = sample.trait.values[people]
     basis = orthonormal(sample.basis[people])
-    problem = f"under {MIN_PEOPLE} people more than covariates" if len(y) < MIN_PEOPLE + basis.shape[1] else ""
-    if not problem and (min(y.sum(), len(y) - y.sum()) < MIN_EVENTS if binary else not np.ptp(y)):
-        problem = f"under {MIN_EVENTS} cases or controls" if binary else "the phenotype is constant"
-    if problem:
-        yield from ((name, [Estimate(sample.headline, note=problem)]) for name in names)
+    if reason := _why_unmeasurable(sample.trait.take(people), basis.shape[1]):
+        yield from ((name, unmeasured(reason)) for name in names)
         return
     scores = np.ascontiguousarray(sample.scores.to_numpy()[people].T)
     scores -= scores.mean(axis=1, keepdims=True)
-    gains = Gains(y, basis, scores, settings.resamples, np.random.default_rng(settings.seed))
-    usable = np.flatnonzero(gains.squares[:, 0] > 1e-12 * (scores**2).sum(axis=1) + 1e-24 * len(y)).tolist()
-    if binary:
-        found, differences = _binary(
-            sample, group, people, BinaryGroup(y, basis, settings.prevalence_in(group)), scores, gains, usable, settings
-        )
+    increments = IncrementalR2(y, basis, scores, settings.resamples, np.random.default_rng(settings.seed))
+    usable = np.flatnonzero(increments.squares[:, 0] > 1e-12 * (scores**2).sum(axis=1) + 1e-24 * len(y)).tolist()
+    if sample.trait.binary:
+        tests = BinaryGroup(y, basis, settings.prevalence_in(group))
+        found, differences = _binary(sample, group, people, tests, scores, increments, usable, settings)
     else:
-        found = {place: continuous_estimates(scores[place], y, basis.shape[1], gains, place) for place in usable}
-        differences = gains.differences(usable)
+        found = {place: continuous_estimates(scores[place], y, basis.shape[1], increments, place) for place in usable}
+        differences = increments.differences(usable)
     for place, name in enumerate(names):
-        yield name, found.get(place, [Estimate(sample.headline, note="the score is constant, given the covariates")])
+        yield name, found.get(place, unmeasured("the score is constant, given the covariates"))
     yield from ((names[first] + VERSUS + names[second], own) for (first, second), own in differences.items())
 
 
@@ -133,19 +140,16 @@ def _binary(
     people: Array,
     tests: BinaryGroup,
     scores: Array,
-    gains: Gains,
+    increments: IncrementalR2,
     usable: list[int],
     settings: Settings,
 ) -> tuple[dict[int, list[Estimate]], dict[tuple[int, int], list[Estimate]]]:
-    shared = [
-        proportion("CASE_SHARE", tests.y.sum(), len(people)),
-        *([tests.covariate_auc()] if sample.basis.shape[1] > 1 else []),
-    ]
-    status = (
-        np.full(len(people), np.nan)
-        if sample.apol1 is None or group.startswith("APOL1_RISK=")
-        else sample.apol1[people]
-    )
+    shared = [proportion("CASE_SHARE", tests.y.sum(), len(people))]
+    if sample.basis.shape[1] > 1:
+        shared.append(tests.covariate_auc())
+    status = np.full(len(people), np.nan)
+    if sample.apol1 is not None and not group.startswith("APOL1_RISK="):
+        status = sample.apol1[people]
     known = ~np.isnan(status)
     typed = tests.among(known) if known.sum() >= MIN_PEOPLE + sample.basis.shape[1] and np.ptp(tests.y[known]) else None
 
@@ -153,7 +157,7 @@ def _binary(
         score = scores[place]
         results = tests.overall(score)
         likelihood_logp = next(one.logp for one in results.estimates if one.metric == "INCREMENTAL_NAGELKERKE_R2")
-        results.estimates += [tests.liability(gains.root_estimate("", place, likelihood_logp)), *shared]
+        results.estimates += [tests.liability(increments.root_estimate("", place, likelihood_logp)), *shared]
         results.estimates += tests.tails(score, settings.tails) + tests.quintiles(score)
         results.estimates += typed.with_apol1(score[known], status[known]) if typed else []
         return results
@@ -173,11 +177,10 @@ def _binary(
 
 
 def _anova(groups: list[Array]) -> Estimate:
-    people, mean = sum(map(len, groups)), np.concatenate(groups).mean()
-    between, within = (
-        sum(len(own) * (own.mean() - mean) ** 2 for own in groups),
-        sum(len(own) * own.var() for own in groups),
-    )
+    people = sum(map(len, groups))
+    mean = np.concatenate(groups).mean()
+    between = sum(len(own) * (own.mean() - mean) ** 2 for own in groups)
+    within = sum(len(own) * own.var() for own in groups)
     if people < MIN_PEOPLE + len(groups) or not within:
         return Estimate("ANOVA_F", note="too few people, or no variation within groups")
     df = np.array([[len(groups) - 1.0], [people - len(groups)]])
@@ -185,14 +188,14 @@ def _anova(groups: list[Array]) -> Estimate:
     return Estimate("ANOVA_F", statistic[0], logp=logp_of_f(statistic, *df)[0])
 
 
-def _slope(sample: Sample, fifths: dict[str, Array], rows: pd.DataFrame) -> Estimate:
-    """Least squares of the headline metric on each fifth's mean ancestry fraction."""
+def _slope(sample: Sample, quintiles: dict[str, Array], rows: pd.DataFrame, of_metric: str) -> Estimate:
+    """Least squares of a metric on each quintile's mean ancestry fraction."""
     assert sample.ancestry is not None
-    metric = f"{sample.headline}_SLOPE"
-    rows = rows[(sample.headline == rows.METRIC) & rows.GROUP.isin(fifths)].dropna(subset="ESTIMATE")
+    metric = f"{of_metric}_SLOPE"
+    rows = rows[(of_metric == rows.METRIC) & rows.GROUP.isin(quintiles)].dropna(subset="ESTIMATE")
     if len(rows) < 3:
-        return Estimate(metric, note="under 3 fifths have an estimate")
-    x = np.array([sample.ancestry.iloc[fifths[group]].mean() for group in rows.GROUP])
+        return Estimate(metric, note="under 3 quintiles have an estimate")
+    x = np.array([sample.ancestry.iloc[quintiles[group]].mean() for group in rows.GROUP])
     weights = (x - x.mean()) / ((x - x.mean()) ** 2).sum()
     errors = np.array(rows.CI_HIGH - rows.CI_LOW) / (2 * Z95)
     return normal_estimate(metric, weights @ rows.ESTIMATE.to_numpy(), math.sqrt(((weights * errors) ** 2).sum()))
