@@ -49,6 +49,7 @@ class Genotypes:
     origins: Array  # each variant's row before any filter
     count_ref: Array
     is_part: bool = False  # one array task's share of the variants, which may be empty
+    unfiltered: "Genotypes | None" = None  # everyone in the files, if the user left some out
 
     def __post_init__(self) -> None:
         self.chrom, self.pos = self.variants.chrom.to_numpy(), self.variants.pos.to_numpy()

@@ -3,6 +3,7 @@
 from admixprs.errors import UsageError
 from admixprs.inputs.cohort import open_cohort
 from admixprs.inputs.gwas import screening_gwas
+from admixprs.inputs.left_out import check_left_out
 from admixprs.inputs.study import DEFAULT_FOLDS, load_study
 from admixprs.inputs.variants import clump_rule, quality_filter
 from admixprs.methods.fits.gaudi import GaudiSettings, fit_gaudi
@@ -29,8 +30,9 @@ def gaudi_fit(options: GaudiFitOptions) -> Fit:
         candidates = CandidateRules(quality_filter(options, fitting=True), clump_rule(options), options.max_variants)
         settings = GaudiSettings(plan.thresholds, options.gamma, options.lambda_, candidates, options.max_iterations)
         fit = validated_fit(
-            study, lambda people: fit_gaudi(people, plan.gwas, settings), options.outer_folds, plan.leaks
+            study, lambda people: fit_gaudi(people, plan.gwas, settings), options.outer_folds, plan.leak_r2
         )
 
+        fit.tables |= check_left_out(options, study, [plan.gwas] if plan.gwas else [])
         fit.tables[".differences.tsv"] = ancestry_differences(fit)
         return write_fit(run, study, "gaudi", fit, options.plot)

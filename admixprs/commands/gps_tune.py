@@ -36,6 +36,7 @@ def gps_tune(options: GpsTuneOptions) -> Fit:
         def fit_in(study: Study) -> Fit:
             return fit_gps(study, inputs.populations, inputs.frequencies, inputs.panel, grid)
 
-        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leaks)
+        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leak_r2)
+        fit.tables |= inputs.tables
         method = "partial-prs" if ancestry else "global-mix" if len(names) > 1 else "gps"
         return write_fit(run, inputs.study, method, fit, options.plot, inputs.training_samples)

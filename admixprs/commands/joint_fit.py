@@ -43,7 +43,8 @@ def joint_fit(options: JointFitOptions) -> Fit:
         def fit_in(study: Study) -> Fit:
             return fit_joint(study, results, panel, options.effort)
 
-        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leaks)
+        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leak_r2)
+        fit.tables |= inputs.tables
         return write_fit(run, inputs.study, "joint", fit, options.plot)
 
 

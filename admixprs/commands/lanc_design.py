@@ -29,7 +29,7 @@ def lanc_design(options: LancDesignOptions) -> None:
         contents = DesignContents(genotypes, ancestry)
         if options.pheno or options.pheno_name:
             study = load_study(options, genotypes, ancestry, DEFAULT_FOLDS)
-            gwas = external_only(study, gwas) if len(genotypes.pos) else gwas
+            gwas = external_only(study, gwas)[0] if len(genotypes.pos) else gwas
             if not gwas:
                 screen = screen_by_fold(study, -math.log10(options.p_max))
                 contents = DesignContents.screened_in_folds(study, screen.rows, options.p_max)

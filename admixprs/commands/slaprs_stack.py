@@ -44,5 +44,6 @@ def slaprs_stack(options: SlaprsStackOptions) -> Fit:
                 build_stack(study, inputs.populations, inputs.frequencies, inputs.panel, settings), settings
             )
 
-        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leaks)
+        fit = validated_fit(inputs.study, fit_in, options.outer_folds, inputs.leak_r2)
+        fit.tables |= inputs.tables
         return write_fit(run, inputs.study, f"slaprs-{options.model}", fit, options.plot, inputs.training_samples)

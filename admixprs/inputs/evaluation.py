@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
-from admixprs.cohort.people import mark_shared_iids, require_rows
+from admixprs.cohort.people import mark_shared_iids, require_rows, rows_of
 from admixprs.cohort.phenotypes import (
     complete_people,
     covariate_basis,
@@ -25,6 +25,7 @@ from admixprs.inputs.people import chosen_people
 from admixprs.inputs.phenotypes import load_covariates, load_labels, load_trait
 from admixprs.inputs.training_samples import training_samples_of
 from admixprs.methods.evaluation.table import Sample
+from admixprs.methods.validation.gwas_membership import member_share
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.runtime.journal import journal
 
@@ -113,6 +114,16 @@ def _refuse_seen_people(options: EvaluateOptions, people: pd.DataFrame) -> None:
     if not training_samples.lists:
         journal.note("Training samples", "none is known here, but only admixprs's own fits can be checked")
     training_samples.refuse(people, "Leave them out with --remove, or give --allow-training.")
+    for path in training_samples.memberships:
+        table = open_person_table(path)
+        ids, values = table.read(numbers=table.value_columns)
+        for gwas, column in values.reindex(rows_of(people, ids, path)).dropna().items():
+            if share := member_share(column.to_numpy()):
+                raise InputError(
+                    f"About {share:.0%} of these people took part in {gwas}, a GWAS behind the model, so its accuracy "
+                    "in them is overstated. Evaluate it in other people, fit it with a GWAS that leaves them out, or "
+                    "give --allow-training."
+                )
 
 
 def _ancestry_covariates(options: EvaluateOptions, ancestry: GlobalAncestry, people: pd.DataFrame) -> pd.DataFrame:

@@ -55,7 +55,9 @@ def open_people(options: GenotypeOptions, files: Sequence[GenotypeFile] = (), in
     `in_parts` marks the commands whose runs `merge` can join.
     """
     genotypes = join_files(files or open_files(options.genotype_paths, parse_chromosomes(options.chr)))
-    genotypes = genotypes.take_people(chosen_people(genotypes.people, options))
+    chosen = chosen_people(genotypes.people, options)
+    unfiltered = genotypes if len(chosen) < len(genotypes.people) else None
+    genotypes = dataclasses.replace(genotypes.take_people(chosen), unfiltered=unfiltered)
     return dataclasses.replace(genotypes, is_part=in_parts and is_part(options))
 
 

@@ -4,11 +4,12 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.gwas_results import align_gwas
+from admixprs.cohort.gwas_results import GwasResults, align_gwas
 from admixprs.cohort.matching import MatchRules, match_variants
 from admixprs.cohort.study import Study
 from admixprs.cohort.variant_filters import in_intervals, survivors
@@ -16,6 +17,7 @@ from admixprs.errors import InputError
 from admixprs.inputs.cohort import open_cohort
 from admixprs.inputs.genotypes import open_reference
 from admixprs.inputs.gwas import OWN_GWAS, named_files, read_results
+from admixprs.inputs.left_out import check_left_out
 from admixprs.inputs.study import load_study
 from admixprs.inputs.training_samples import TrainingSamples, training_samples_behind, was_only_selected
 from admixprs.inputs.variants import match_rules, parse_regions, quality_filter
@@ -23,7 +25,8 @@ from admixprs.methods.fits.candidate_weights import Population
 from admixprs.methods.kidney.apol1 import find_build
 from admixprs.methods.ld.blocks import LdSource
 from admixprs.methods.validation.ancestry_names import check_names_by_gwas
-from admixprs.methods.validation.screening import including_cohort, least_honest_logp
+from admixprs.methods.validation.cross_validation import CERTAIN_LEAK
+from admixprs.methods.validation.screening import check_overlaps, least_honest_logp
 from admixprs.options.shared import ExternalOptions
 from admixprs.runtime.journal import journal
 
@@ -34,8 +37,9 @@ class FitInputs:
     populations: list[Population]
     frequencies: Array  # of each variant's ALT
     panel: LdSource | None
-    leaks: bool  # whether the GWAS, the weights or the choice of variants have seen these people
+    leak_r2: float  # what the GWAS, the weights or the choice of variants could add by having seen these people
     training_samples: TrainingSamples  # of the ready-made weights
+    tables: dict[str, pd.DataFrame]  # to write beside the model, by suffix
 
     def take_variants(self, rows: Array) -> "FitInputs":
         populations = [dataclasses.replace(one, gwas=one.gwas and one.gwas.take(rows)) for one in self.populations]
@@ -57,7 +61,8 @@ def load_inputs(
         )
     study = load_study(options, genotypes, ancestry, folds)
     quality = quality_filter(options, fitting=True)
-    files, populations = named_files(options), []
+    files = named_files(options)
+    populations = []
     training_samples, trained = _check_training_samples(
         options, study, [path for _, path, ready_made in files if ready_made]
     )
@@ -84,16 +89,22 @@ def load_inputs(
     if study.ancestry and not options.no_name_check:
         named = {one.name: one.gwas.freq for one in populations if one.gwas}
         check_names_by_gwas(study.genotypes, study.ancestry, named)
-    overlaps = _check_overlap(options, study, populations) or trained
+    external = {one.name: one.gwas for one in populations if one.gwas and not one.ready_made}
+    leak_r2 = _check_overlap(options, study, external)
+    if trained:
+        leak_r2 = CERTAIN_LEAK
     if (options.design or not needs_results) and least_honest_logp(study, None):
         journal.warn("The variants seem to have been chosen on these people (hardly any looks null), so cv_r2 is NA.")
-        overlaps = True
-    return FitInputs(study, populations, frequencies, _panel(options, study.genotypes), overlaps, training_samples)
+        leak_r2 = CERTAIN_LEAK
+    tables = check_left_out(options, study, list(external.values()))
+    panel = _panel(options, study.genotypes)
+    return FitInputs(study, populations, frequencies, panel, leak_r2, training_samples, tables)
 
 
 def _check_training_samples(options: ExternalOptions, study: Study, weights: list[str]) -> tuple[TrainingSamples, bool]:
     """Those who trained the ready-made `weights`, and whether any of the study's people are among them."""
-    everyone, trained = TrainingSamples(), False
+    everyone = TrainingSamples()
+    trained = False
     for path in dict.fromkeys(weights):
         samples = training_samples_behind(path)
         everyone += samples
@@ -106,18 +117,20 @@ def _check_training_samples(options: ExternalOptions, study: Study, weights: lis
     return everyone, trained
 
 
-def _check_overlap(options: ExternalOptions, study: Study, populations: list[Population]) -> bool:
-    found = including_cohort(study, *(one.gwas for one in populations if one.gwas and not one.ready_made))
-    guilty = [one for one in populations if any(one.gwas is gwas for gwas in found)]
-    if guilty and not options.allow_overlap:
+def _check_overlap(options: ExternalOptions, study: Study, results: dict[str, GwasResults]) -> float:
+    """Refuse a GWAS that includes the study's people. Returns the R2 that a leak could give."""
+    overlaps = check_overlaps(study, list(results.values()))
+    name = next((name for name, overlap in zip(results, overlaps, strict=True) if overlap.found), None)
+    if name is None:
+        return sum(overlap.leak_r2 for overlap in overlaps)
+    if not options.allow_overlap:
         raise InputError(
-            f"These people evidently took part in the GWAS {guilty[0].name}, so tuning on them would inflate every "
-            f"figure. Give --sumstats {guilty[0].name}=self to redo their own GWAS inside each fold, a GWAS without "
-            "them, or --allow-overlap (cv_r2 is then NA)."
+            f"These people evidently took part in the GWAS {name}, so tuning on them would inflate every figure. Give "
+            f"--sumstats {name}=self to redo their own GWAS inside each fold, a GWAS without them, or --allow-overlap "
+            "(cv_r2 is then NA)."
         )
-    if guilty:
-        journal.warn(f"The GWAS {guilty[0].name} includes these people, so cv_r2 is NA and the tuning favours it.")
-    return bool(guilty)
+    journal.warn(f"The GWAS {name} includes these people, so cv_r2 is NA and the tuning favours it.")
+    return CERTAIN_LEAK
 
 
 def _panel(options: ExternalOptions, genotypes: Genotypes) -> LdSource | None:

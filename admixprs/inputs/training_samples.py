@@ -21,15 +21,20 @@ from admixprs.options.declare import name_and_path
 from admixprs.runtime.journal import journal
 
 SIDECAR_KEY = "training_people_files"
+MEMBERSHIP_KEY = "gwas_membership_files"
+MEMBERSHIP_SUFFIX = ".gwas_membership.tsv"
 MODEL_KEY = "training_people"  # their number, which the model itself states
 
 
 @dataclass
 class TrainingSamples:
     lists: list[Path] = field(default_factory=list)
+    memberships: list[Path] = field(default_factory=list)  # tables that show who else is in a GWAS behind the model
 
     def __add__(self, other: "TrainingSamples") -> "TrainingSamples":
-        return TrainingSamples(list(dict.fromkeys(self.lists + other.lists)))
+        return TrainingSamples(
+            list(dict.fromkeys(self.lists + other.lists)), list(dict.fromkeys(self.memberships + other.memberships))
+        )
 
     def among(self, people: pd.DataFrame) -> Array:
         """The mask of those `people` who are in any list."""
@@ -57,7 +62,8 @@ def training_samples_behind(path: str, *models: Model) -> TrainingSamples:
             f"{path} was trained on people whose list, {named[0].name}, is not at hand. If any of them are among "
             "these people, its accuracy is overstated."
         )
-    return TrainingSamples(found)
+    memberships = [(folder / name).resolve() for name in sidecar_of(path).get(MEMBERSHIP_KEY, [])]
+    return TrainingSamples(found, list(dict.fromkeys(filter(Path.is_file, memberships))))
 
 
 def training_samples_of(paths: Iterable[str | None]) -> TrainingSamples:

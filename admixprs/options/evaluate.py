@@ -40,5 +40,7 @@ class EvaluateOptions(shared.PhenotypeOptions, GroupOptions, shared.GenotypeOpti
         [], "LIST...", "Of the disease, such as 0.1 or AFR=0.16,EUR=0.12. Liability R2 needs it."
     )
     bootstrap: int = option(1000, "N", "Resamples for the intervals of incremental R2.", low=100, high=20_000)
-    allow_training: bool = option(False, None, "Evaluate though some of the people trained a model.")
+    allow_training: bool = option(
+        False, None, "Evaluate though some of the people trained a model, or are in its GWAS."
+    )
     no_report: bool = option(False, None, "Write the table only.")

@@ -11,7 +11,7 @@ from admixprs.cohort.study import Study
 from admixprs.core.chromosomes import chromosome_names
 from admixprs.formats.stored.model import write_model, write_scoring_file
 from admixprs.formats.tables.writer import write_table
-from admixprs.inputs.training_samples import MODEL_KEY, TrainingSamples
+from admixprs.inputs.training_samples import MEMBERSHIP_SUFFIX, MODEL_KEY, TrainingSamples
 from admixprs.methods.validation.cross_validation import Fit
 from admixprs.outputs.run import Run
 from admixprs.outputs.training_samples import refer_to_training_samples
@@ -31,7 +31,8 @@ def write_fit(run: Run, study: Study, method: str, fit: Fit, plot: bool, earlier
     about["trait_type"] = "binary" if study.trait.binary else "continuous"
     model.facts = {key: _as_text(value) for key, value in (about | facts).items()}
     write_model(run.output(".model"), model)
-    training_samples = TrainingSamples([run.path(".folds.tsv").resolve()]) + (earlier or TrainingSamples())
+    memberships = [run.path(MEMBERSHIP_SUFFIX).resolve()] if MEMBERSHIP_SUFFIX in fit.tables else []
+    training_samples = TrainingSamples([run.path(".folds.tsv").resolve()], memberships) + (earlier or TrainingSamples())
     if not model.ancestry:
         write_scoring_file(run.output(".pgs.txt"), model)
         refer_to_training_samples(run, ".pgs.txt", training_samples)

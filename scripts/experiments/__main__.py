@@ -18,7 +18,6 @@ EXPERIMENTS = {
     function.__name__: function
     for function in (
         honesty.leakage,
-        honesty.overlap,
         external.slaprs_paper,
         external.bigsnpr,
         coverage.coverage,

@@ -19,7 +19,10 @@ NOT_ADJUSTED = "not adjusted for ancestry"
 def cohort(tmp_path_factory):
     """With a genome long enough to show each person's ancestry."""
     prefix = tmp_path_factory.mktemp("long") / "c"
-    run(f"simulate --out {prefix} --people 1000 --variants 6000 --chromosomes 3 --genome-mb 500 --formats pgen --panel 0")
+    run(
+        f"simulate --out {prefix} --people 1000 --variants 6000 --chromosomes 3 --genome-mb 500 --formats pgen",
+        "--panel 0",
+    )
     return Cohort(prefix)
 
 
@@ -63,7 +66,7 @@ def test_evaluate_adjusts_by_whatever_shows_ancestry(cohort, stratified):
         facts = sidecar("e.metrics.tsv")
         assert source in facts["answer"][-1]
         assert not facts["warnings"]
-        assert abs(accuracy(flags, "d")) < 0.04
+        assert abs(accuracy(flags, "d")) < 0.06  # three standard errors
 
 
 def test_merged_parts_lead_evaluate_to_the_same_ancestry(cohort, stratified):

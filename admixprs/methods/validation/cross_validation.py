@@ -1,5 +1,10 @@
-"""Accuracy in held-out people, and the choice of a grid point by it."""
+"""Accuracy in held-out people, and the choice of a grid point by it.
 
+A fold's accuracy is the correlation of score and phenotype, each less its regression on the covariates and ancestry.
+`cv_r2` is the square of the folds' mean, each fold taken at the grid point that the others chose.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +17,11 @@ from admixprs.cohort.study import Study
 from admixprs.core.model import Model
 from admixprs.methods.scoring.scores import score_fitted
 from admixprs.numerics.projection import orthonormal, residuals
-from admixprs.runtime.journal import log
+from admixprs.runtime.journal import journal, log
+
+CERTAIN_LEAK = math.inf
+_TOLERATED_LEAK = 1 / 3  # of cv_r2
+_BY_CHANCE = 4  # times 1 / people: an R2 two standard errors from 0
 
 
 class HeldOut:
@@ -82,11 +91,21 @@ def _nested_r2(study: Study, fit: Callable[[Study], Fit], outer_folds: int) -> f
     return float(pooled_r2(np.array(correlations), np.bincount(outer.folds)))
 
 
-def validated_fit(study: Study, fit: Callable[[Study], Fit], outer_folds: int | None, leaks: bool) -> Fit:
-    """`fit(study)`, with the nested R2 if asked. If the inputs have seen the held-out people, every R2 is NA."""
+def validated_fit(study: Study, fit: Callable[[Study], Fit], outer_folds: int | None, leak_r2: float) -> Fit:
+    """`fit(study)`, with the nested R2 if asked.
+
+    `leak_r2` is what the inputs could add by having seen the held-out people. If that matters, every R2 is NA.
+    """
     result = fit(study)
     if outer_folds:
         result.facts["nested_r2"] = _nested_r2(study, fit, outer_folds)
-    if leaks:
+    r2 = result.facts["cv_r2"]
+    may_be_leak = _BY_CHANCE / len(study.folds) < r2 < leak_r2 / _TOLERATED_LEAK
+    if may_be_leak and leak_r2 != CERTAIN_LEAK:
+        journal.warn(
+            "cv_r2 is NA, because these people may be in a GWAS and that alone could explain much of it. Measure the "
+            "model's accuracy in people who are known not to be in any of them."
+        )
+    if may_be_leak or leak_r2 == CERTAIN_LEAK:
         result.facts |= {name: np.nan for name in result.facts if "_r2" in name}
     return result

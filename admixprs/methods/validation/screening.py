@@ -1,6 +1,7 @@
 """Choose variants by p-value so that no held-out person's phenotype has a say in their own fold."""
 
-import math
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,13 @@ from admixprs.arrays import Array
 from admixprs.cohort.gwas_results import GwasResults
 from admixprs.cohort.study import Study
 from admixprs.methods.association.linear import LinearTests
-from admixprs.methods.validation.sample_overlap import measure_overlaps, sample_runs
+from admixprs.methods.validation.cross_validation import CERTAIN_LEAK
+from admixprs.methods.validation.sample_overlap import Overlap, measure_overlaps, sample_runs
 from admixprs.numerics.p_values import logp_of_z, z_of_logp
 from admixprs.runtime.journal import journal
 
-_HARDLY_ANY, _MIN_VARIANTS = 0.05, 10  # 68% of null variants have |z| under 1
+_HARDLY_ANY = 0.05  # where 68% of null variants have |z| under 1
+_MIN_VARIANTS = 10
 _PROBE_RUNS = 60
 
 
@@ -29,7 +32,8 @@ class Screen:
 
 
 def screen_by_fold(study: Study, min_logp: float) -> Screen:
-    tests, least_z = fold_tests(study), z_of_logp(min_logp)
+    tests = fold_tests(study)
+    least_z = z_of_logp(min_logp)
 
     def work(block: slice, calls: Array) -> tuple[Array, Array]:
         results = tests(calls)
@@ -44,12 +48,8 @@ def screen_by_fold(study: Study, min_logp: float) -> Screen:
 
 def screen_by_gwas(study: Study, gwas: GwasResults, min_logp: float) -> Screen:
     rows = np.flatnonzero(gwas.logp >= min_logp)
-    return _reported(
-        study,
-        f"in {gwas.source}",
-        Screen(rows, np.tile(gwas.logp[rows], (study.fold_count + 1, 1))),
-        min_logp,
-    )
+    screen = Screen(rows, np.tile(gwas.logp[rows], (study.fold_count + 1, 1)))
+    return _reported(study, f"in {gwas.source}", screen, min_logp)
 
 
 def _reported(study: Study, where: str, screen: Screen, min_logp: float) -> Screen:
@@ -58,22 +58,17 @@ def _reported(study: Study, where: str, screen: Screen, min_logp: float) -> Scre
     return screen
 
 
-def including_cohort(study: Study, *results: GwasResults) -> list[GwasResults]:
-    """Those of the GWAS in which the study's people evidently took part."""
-    signed, guilty = [], []
-    for gwas in results:
+def check_overlaps(study: Study, results: Sequence[GwasResults]) -> list[Overlap]:
+    """Test each GWAS for the study's people, and say what was found."""
+    overlaps = measure_overlaps(study, results) if results else []
+    for gwas, overlap in zip(results, overlaps, strict=True):
+        facts = dataclasses.asdict(overlap)
+        journal.note(f"Overlap with {gwas.source}", overlap.verdict, overlap=facts.pop("found"), **facts)
         if np.isnan(gwas.z).all():
             journal.warn(f"{gwas.source} has no signed z-scores, so whether it includes these people is not tested.")
-        else:
-            signed.append(gwas)
-    overlaps = measure_overlaps(study, np.array([gwas.z for gwas in signed])) if signed else []
-    for gwas, overlap in zip(signed, overlaps, strict=True):
-        verdict = "it includes these people" if overlap.found else "no sign of these people"
-        verdict = "too few variants to tell" if math.isnan(overlap.evidence) else verdict
-        facts = {"overlap": overlap.found, "shared_noise": overlap.shared_noise, "evidence": overlap.evidence}
-        journal.note(f"Overlap with {gwas.source}", verdict, **facts)
-        guilty += [gwas] * overlap.found
-    return guilty
+        elif overlap.suspected:
+            journal.warn(f"These people agree with {gwas.source} more than its own signal explains. Are some in it?")
+    return overlaps
 
 
 def least_honest_logp(study: Study, overlapping_z: Array | None) -> float:
@@ -95,19 +90,23 @@ def least_honest_logp(study: Study, overlapping_z: Array | None) -> float:
     return float(logp_of_z(np.array((cut + 1.96 * held_out**0.5) / (1 - held_out) ** 0.5)))
 
 
-def external_only(study: Study, gwas: GwasResults | None) -> GwasResults | None:
-    """A GWAS that may screen variants for the study: None if it includes the study's people."""
-    if gwas and including_cohort(study, gwas):
-        journal.warn(f"{gwas.source} includes these people, so variants are screened inside each fold instead.")
-        return None
-    return gwas
+def external_only(study: Study, gwas: GwasResults | None) -> tuple[GwasResults | None, float]:
+    """The GWAS, unless it seems to include the study's people; and the R2 that an unseen overlap could give."""
+    if not gwas:
+        return None, 0
+    (overlap,) = check_overlaps(study, [gwas])
+    if overlap.found or overlap.suspected:
+        includes = "includes" if overlap.found else "may include"
+        journal.warn(f"{gwas.source} {includes} these people, so variants are screened inside each fold instead.")
+        return None, 0
+    return gwas, overlap.leak_r2
 
 
 @dataclass
 class ScreeningPlan:
     gwas: GwasResults | None  # None to screen inside each fold
     thresholds: Array  # -log10 p
-    leaks: bool  # whether the held-out people have had a say, whatever the threshold
+    leak_r2: float  # as `validated_fit` takes it
 
 
 def plan_screening(study: Study, gwas: GwasResults | None, thresholds: Array, screened_by_fold: bool) -> ScreeningPlan:
@@ -115,12 +114,12 @@ def plan_screening(study: Study, gwas: GwasResults | None, thresholds: Array, sc
 
     `screened_by_fold` says that the study's variants were already chosen inside its own folds.
     """
-    external = external_only(study, gwas)
+    external, leak_r2 = external_only(study, gwas)
     if screened_by_fold and not external:
-        return ScreeningPlan(None, thresholds, leaks=False)
+        return ScreeningPlan(None, thresholds, 0)
     least = least_honest_logp(study, gwas.z if gwas and not external else None)
     if not least:
-        return ScreeningPlan(external, thresholds, leaks=False)
+        return ScreeningPlan(external, thresholds, leak_r2)
     honest = thresholds[thresholds >= least]
     outcome = f"only thresholds under {10**-least:.1g} are used" if len(honest) else "cv_r2 is NA"
     journal.warn(
@@ -128,4 +127,4 @@ def plan_screening(study: Study, gwas: GwasResults | None, thresholds: Array, sc
         "threshold, fit from all the genotypes, or make the design with lanc-design --pheno."
     )
     # Strict thresholds escape a choice made on these people only if the folds apply them.
-    return ScreeningPlan(None, honest if len(honest) else thresholds, leaks=not len(honest))
+    return ScreeningPlan(None, honest, 0) if len(honest) else ScreeningPlan(None, thresholds, CERTAIN_LEAK)

@@ -15,7 +15,7 @@ from admixprs.inputs.genotypes import open_genotypes
 from admixprs.methods.ancestry.dosages import count_alleles_by_ancestry
 from admixprs.methods.validation.ancestry_names import check_names_by_gwas, check_names_by_model, model_frequencies
 from admixprs.options.shared import GenotypeOptions
-from scripts.experiments.false_alarms.mosaics import (
+from scripts.experiments.mosaics import (
     ARRAY,
     SEQUENCE,
     SPARSE,

@@ -8,9 +8,9 @@ import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.outliers import outliers
-from scripts.experiments.false_alarms.mosaics import print_counts
+from scripts.experiments.mosaics import print_counts
 
-_GEMMA = Path("/usr/share/doc/gemma/example")  # of Debian's gemma-doc
+GEMMA = Path("/usr/share/doc/gemma/example")  # of Debian's gemma-doc
 _RUNS = {10: 1000, 27: 2000, 100: 2000, 1000: 2000, 10_000: 200, 50_000: 50}  # by the number of people
 _TRAITS = {
     "normal (blood pressure)": lambda rng, size: rng.normal(130, 20, size).round(),
@@ -44,9 +44,9 @@ def _simulated(rng: np.random.Generator) -> None:
 def _real_traits() -> dict[str, list[Array]]:
     data = Path(os.environ["ADMIXPRS_TEST_DATA"])
     tables = {
-        "mice": pd.read_csv(_GEMMA / "mouse_hs1940.pheno.txt.gz", sep=r"\s+", header=None),
-        "BXD": pd.read_csv(_GEMMA / "BXD_pheno.txt", sep=r"\s+", header=None),
-        "HLC": pd.read_csv(_GEMMA / "HLC.fam.gz", sep=r"\s+", header=None).iloc[:, 5:],
+        "mice": pd.read_csv(GEMMA / "mouse_hs1940.pheno.txt.gz", sep=r"\s+", header=None),
+        "BXD": pd.read_csv(GEMMA / "BXD_pheno.txt", sep=r"\s+", header=None),
+        "HLC": pd.read_csv(GEMMA / "HLC.fam.gz", sep=r"\s+", header=None).iloc[:, 5:],
         "REGENIE": pd.read_csv(data / "regenie-example/phenotype.txt", sep=r"\s+").iloc[:, 2:],
         "GAUDI": pd.read_csv(data / "gaudi-example/test.pheno", sep=r"\s+").iloc[:, 2:],
     }
