@@ -18,11 +18,6 @@ def refuse_as_output(final: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"The output {final} would overwrite an input. Choose another --out.")
 
 
-def final_name(path: Path) -> str:
-    """The name that a file has once it is published."""
-    return next((final for final, staged in staging.files.items() if staged == path), path).name
-
-
 class Staging:
     def __init__(self) -> None:
         self.files: dict[Path, Path] = {}  # final to temporary

@@ -161,29 +161,27 @@ def test_labels_that_differ_in_case_or_spaces_are_one_category():
     assert list(load_labels(open_person_table(path), None, people, "--group").fillna("missing")) == expected
 
 
-ORDINARY = ["HG00096", "1000001", "-1", "0", "a-b", "O'Neil", "'t_Hooft", "1001.1"]
+ORDINARY = ["HG00096", "1000001", "-1", "0", "a-b", "O'Neil", "'t_Hooft", "'007", "1001.1"]
 FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3"]
-ALTERED = ["007", "1e5", "NA", "1.10", "1234567890123456"]
+NUMBER_LIKE = ["007", "1e5", "NA", "1.10", "1234567890123456"]
 
 
-def test_text_is_marked_where_a_spreadsheet_would_change_it():
-    for name in ("t.tsv", "t.sscore"):
-        write_table(Path(name), {"IID": ORDINARY + FORMULAS + ALTERED})
-    assert lines_of("t.tsv")[1:] == ORDINARY + [f"'{name}" for name in FORMULAS + ALTERED]
-    assert lines_of("t.sscore")[1:] == ORDINARY + [f"'{name}" for name in FORMULAS] + ALTERED
+def test_only_formulas_are_marked_as_text():
+    write_table(Path("t.tsv"), {"IID": ORDINARY + FORMULAS + NUMBER_LIKE})
+    assert lines_of("t.tsv")[1:] == ORDINARY + [f"'{name}" for name in FORMULAS] + NUMBER_LIKE
+    assert list(read_id_list("t.tsv").iid) == ORDINARY + FORMULAS + NUMBER_LIKE
 
 
-@pytest.mark.parametrize("name", ["t.tsv", "t.sscore"])
 @given(st.lists(st.text("'=+-@0e1.NA\"", min_size=1, max_size=4).filter(lambda name: name.strip('"')), min_size=1))
-def test_any_name_reads_back_unchanged(name, names):
-    write_table(Path(name), {"IID": names, "=x": np.ones(len(names))})
-    table = open_person_table(name)
+def test_any_name_reads_back_unchanged(names):
+    write_table(Path("t.tsv"), {"IID": names, "=x": np.ones(len(names))})
+    table = open_person_table("t.tsv")
     assert list(table.read()[0].iid) == names
     assert table.value_columns == ["=x"]
 
 
 def test_odd_ids_pass_from_one_command_to_the_next():
-    names = FORMULAS + ALTERED + ORDINARY
+    names = FORMULAS + NUMBER_LIKE + ORDINARY
     write_vcf("g.vcf", names, ["1 1 rs1 A G " + " ".join(["0/0", "0/1", "1/1"][n % 3] for n in range(len(names)))])
     run("gps-score --vcf g.vcf --out s --weights", write("=w", "rs1 G 1"))
     assert not any(cell[0] in "=@+" for line in lines_of("s.sscore") for cell in line.split("\t"))

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets save them, and text that a spreadsheet must not take for a formula or a number.
+"""Tables as spreadsheets save them, and text that a spreadsheet must not take for a formula.
 
 Such text is written after an apostrophe, the spreadsheets' own mark of text, which the reader takes off again.
 """
@@ -20,9 +20,7 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf)$"
 _FORMULA = r"^([=@]|[+-].)"
-# What does not come back as it was typed: 007, +7, 1.10, 1e5, over 15 digits, and NA.
-_ALTERED = r"(-?0\d+|\+[\d.]+|-?\d*\.\d*0|-?[\d.]+[eE][+-]?\d+|-?\d{16,}|NA)$"
-_MARKED = rf"^'+([=@+-]|{_ALTERED})"
+_MARKED = r"^'+[=@+-]"
 
 
 def saved_table(path: str | Path, largest: int, is_header: Callable[[list[str]], object] = bool) -> TextFile:
@@ -66,15 +64,10 @@ def _sheet(content: bytes, path: str | Path, is_header: Callable[[list[str]], ob
     return sheets[name].replace(r"\s*[\r\n]\s*", " ", regex=True).to_csv(sep="\t", header=False, index=False).encode()
 
 
-def marked_as_text(text: pa.Array, numbers_too: bool) -> pa.Array:
-    """`numbers_too` marks names such as 007, which other programs would then not match."""
-
-    def matches(pattern: str) -> pa.Array:
-        return pc.match_substring_regex(text, pattern)
-
-    needs_mark = pc.or_(pc.and_not(matches(_FORMULA), matches(_NUMBER)), matches(_MARKED))
-    if numbers_too:
-        needs_mark = pc.or_(needs_mark, matches(f"^{_ALTERED}"))
+def marked_as_text(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before formulas, and before text from which the reader would otherwise take one."""
+    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    needs_mark = pc.or_(is_formula, pc.match_substring_regex(text, _MARKED))
     return pc.if_else(needs_mark, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 

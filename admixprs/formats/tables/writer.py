@@ -15,7 +15,6 @@ from admixprs.arrays import Array
 from admixprs.formats.tables.spreadsheets import marked_as_text
 from admixprs.runtime.jit import kernel
 from admixprs.runtime.parallel import ordered_map
-from admixprs.runtime.staging import final_name
 
 _CELLS_PER_CHUNK = 1 << 19
 _CELL_BYTES = 32
@@ -26,7 +25,6 @@ _SPECIAL = np.frombuffer(b"NAinf", np.uint8)
 # How a column of numbers is printed. LOG10 prints 10 ** value, however small; WORD is a place in a list of words.
 NUMBER, LOG10, INTEGER, WORD = range(4)
 _NEEDS_CARE = r"""^["'=@+-]|[\t\r\n]"""
-_NAME_COLUMN = re.compile(r"#?([FIS]ID[12]?|SCORE|GROUP|REF_GROUP|COHORT)")
 _MAX_DIGITS = 15
 _LN10 = math.log(10)
 
@@ -135,8 +133,8 @@ class LineWriter:
         return _format(np.array(values, np.float64), np.array(kinds), 6, *self._texts)[0]
 
 
-def cell_text(column: Any, digits: int = 6, mark_numbers: bool = False) -> pa.Array:
-    """Text that a spreadsheet would run as a formula is marked as text, and with `mark_numbers` so is 007."""
+def cell_text(column: Any, digits: int = 6) -> pa.Array:
+    """A column as text. Text that a spreadsheet would run as a formula is written after an apostrophe."""
     if isinstance(column, pa.Array):
         return column
     column = pd.Series(column, copy=False)
@@ -146,8 +144,8 @@ def cell_text(column: Any, digits: int = 6, mark_numbers: bool = False) -> pa.Ar
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     text = text.cast(pa.large_string())
     is_text = column.dtype.kind not in "iub" and len(text)
-    if is_text and (mark_numbers or pc.any(pc.match_substring_regex(text, _NEEDS_CARE)).as_py()):
-        text = _quoted(marked_as_text(text, mark_numbers))
+    if is_text and pc.any(pc.match_substring_regex(text, _NEEDS_CARE)).as_py():
+        text = _quoted(marked_as_text(text))
     return text.fill_null("NA")
 
 
@@ -185,18 +183,14 @@ def write_table(
     log10_columns: Collection[str] = (),
     header: bool = True,
 ) -> None:
-    """Write numbers to `digits` significant digits, and `log10_columns` as 10 to the power of their values.
-
-    In a .tsv, IDs and names such as 007 are marked as text. In PLINK's formats they are not, or PLINK would miss them.
-    """
+    """Write numbers to `digits` significant digits, and `log10_columns` as 10 to the power of their values."""
     series = {name: pd.Series(column, copy=False) for name, column in columns.items()}
     step = _CELLS_PER_CHUNK // len(series) + 1
-    is_tsv = final_name(path).endswith(".tsv")
 
     def cells(name: str, part: pd.Series) -> pa.Array:
         if name in log10_columns:
             return number_text(part, digits, is_log10=True)
-        return cell_text(part, digits, mark_numbers=is_tsv and bool(_NAME_COLUMN.fullmatch(name)))
+        return cell_text(part, digits)
 
     def chunk(start: int) -> pa.Buffer:
         return _row_bytes([cells(name, column.iloc[start : start + step]) for name, column in series.items()])
