@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import typing
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -10,10 +9,11 @@ import typer
 from typer.core import TyperCommand
 
 from admixprs.errors import UsageError
-from admixprs.options.declare import Options, default_of, flag_of
+from admixprs.options.declare import Options, default_of, flag_of, takes_several
 
 
 def _fields_by_group(options: type[Options]) -> Iterator[tuple[str, dataclasses.Field[Any]]]:
+    """Each field with its heading in --help, which is the docstring of the class that declares it."""
     fields = {field.name: field for field in dataclasses.fields(options)}
     for group in options.__mro__:
         for name in inspect.get_annotations(group):
@@ -33,14 +33,11 @@ class GroupedHelp(TyperCommand):
                 formatter.write_dl(rows)
 
 
-def _takes_several(field: dataclasses.Field[Any]) -> bool:
-    return isinstance(default_of(field), list)
-
-
 def signature_of(options: type[Options]) -> inspect.Signature:
+    """A function signature with a parameter for each field, from which typer builds the flags."""
     parameters = []
     for heading, field in _fields_by_group(options):
-        default, several = default_of(field), _takes_several(field)
+        default, several = default_of(field), takes_several(field)
         help_text = field.metadata["help"]
         if default not in (None, [], False) or (default is not False and default == 0):
             help_text += f" Default: {','.join(map(str, default)) if several else default}."
@@ -63,23 +60,9 @@ def signature_of(options: type[Options]) -> inspect.Signature:
     return inspect.Signature(parameters)
 
 
-def build_options(options: type[Options], given: dict[str, Any]) -> Options:
-    """The dataclass from parsed flags. Lists, except of files, may also be written with commas."""
-    values = {name: value for name, value in given.items() if value is not None}
-    for field in dataclasses.fields(options):
-        if field.name in values and _takes_several(field) and not field.metadata["metavar"].endswith("FILE..."):
-            (element,) = typing.get_args(field.type)
-            words = [word for value in values[field.name] for word in value.split(",") if word]
-            try:
-                values[field.name] = [element(word) for word in words]
-            except ValueError:
-                raise UsageError(f"{flag_of(field.name)} takes numbers, not '{' '.join(words)}'.") from None
-    return options(**values)
-
-
 def repeat_list_flags(options: type[Options], words: list[str]) -> list[str]:
-    """PLINK's `--flag a b` as the parser's `--flag a --flag b`. A flag of one value may stand only once."""
-    several = {flag_of(field.name): _takes_several(field) for field in dataclasses.fields(options)}
+    """Rewrite PLINK's `--flag a b` as the parser's `--flag a --flag b`, and refuse a repeated flag of one value."""
+    several = {flag_of(field.name): takes_several(field) for field in dataclasses.fields(options)}
     result: list[str] = []
     flag = ""
     for word in words:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from admixprs import __version__
-from admixprs.cli.flags import GroupedHelp, build_options, repeat_list_flags, signature_of
+from admixprs.cli.flags import GroupedHelp, repeat_list_flags, signature_of
 from admixprs.errors import InputError, UsageError
 from admixprs.options.ancestry_adjust import AncestryAdjustOptions
 from admixprs.options.ckd_pheno import CkdPhenoOptions
@@ -62,7 +62,7 @@ class _Console(logging.Handler):
 
 def _add_command(app: typer.Typer, name: str, options: type[RunOptions]) -> None:
     def command(**given: Any) -> None:
-        chosen = build_options(options, given)
+        chosen = options(**given)
         # Libraries size their thread pools when they load, from the whole node unless told.
         for variable in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
             os.environ[f"{variable}_NUM_THREADS"] = str(allowed_threads(given["threads"]))
@@ -112,7 +112,7 @@ def dispatch(words: list[str], **settings: Any) -> None:
 
 
 def _leave(code: int) -> NoReturn:
-    """At once: Python would wait for its worker threads, and then spend a tenth of a second on tidying."""
+    """Exit at once. A normal exit would wait for worker threads, then spend a tenth of a second on tidying."""
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, RuntimeError):
             stream.flush()
@@ -120,7 +120,7 @@ def _leave(code: int) -> NoReturn:
 
 
 def _stop(number: int, frame: Any) -> None:
-    """Slurm sends SIGTERM shortly before it kills. A run that is only renaming its outputs may finish."""
+    """Handle SIGTERM, which Slurm sends before it kills, and Ctrl-C. A run that is renaming its outputs may finish."""
     if not staging.is_publishing:
         staging.discard()
         log.info(f"Stopped by {signal.Signals(number).name}. No output was written.")
