@@ -25,7 +25,9 @@ BENCHMARKS = {
         scaling.scaling,
         scaling.biobank,
         joint.joint,
+        joint.joint_sequence,
         joint.joint_large,
+        joint.joint_biobank,
         joint.joint_thinning,
         gaudi.gaudi_large,
     )

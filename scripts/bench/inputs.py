@@ -21,6 +21,7 @@ _COHORTS = {
     "threeway": "--people 30000 --variants 30000 --ancestries AFR=0.3 AMR=0.3 EUR=0.4 --causal 3000 --dosages "
     f"--test-share 0 {_BARE} --panel 0 --seed 16",
     "million": f"--people 10000 --variants 1000000 {_GWAS} --test-share 0 --panel 0 --seed 37",
+    "biobank_tenth": f"--people 100000 --variants 30000 --genome-mb 290 {_GWAS} --test-share 0 --panel 0 --seed 40",
     "imputed": f"--people 500 --variants 10000000 --test-share 0 {_BARE} --panel 0 --seed 38",
 } | {
     size + suffix: f"--people {people} --variants {variants} {_GWAS} --panel 600 --seed 39 {flags}"

@@ -13,9 +13,26 @@ def joint() -> None:
     report("joint-fit, 6,000 x 150,000, two GWAS", admixprs(words), target="120 s")
 
 
+def joint_sequence() -> None:
+    """It needs msprime."""
+    from scripts.experiments.common import sequence_cohort
+
+    prefix = sequence_cohort()
+    words = f"joint-fit --pfile {prefix} --lanc {prefix}.msp.tsv.gz --keep {prefix}.train.ids {both_gwas(prefix)}"
+    words += f" --pheno {prefix}.pheno --pheno-name Y1 --covar {prefix}.covar"
+    admixprs(f"{words} --chr 1 --effort 0.2")
+    report("joint-fit, 6,000 x 150,000 at sequence density, two GWAS", admixprs(words), target="35 s")
+
+
+def joint_biobank() -> None:
+    """A tenth of the genome of 100,000 x 300,000, whose target is an hour and 16 GB."""
+    words = _fit("biobank_tenth", both_gwas(cohort("biobank_tenth")))
+    report("joint-fit, 100,000 x 30,000, two GWAS", admixprs(words), target="360 s")
+
+
 def joint_large() -> None:
     words = _fit("million", both_gwas(cohort("million")))
-    report("joint-fit, 10,000 x 1 million, two GWAS", admixprs(words), target="1,200 s, 8 GB")
+    report("joint-fit, 10,000 x 1 million, two GWAS", admixprs(words), target="600 s")
 
 
 def joint_thinning() -> None:

@@ -3,6 +3,7 @@
 import sys
 
 from scripts.experiments import (
+    calibration,
     comparison,
     coverage,
     external,
@@ -11,6 +12,7 @@ from scripts.experiments import (
     honesty,
     real_traits,
     realistic,
+    sdpr,
 )
 from scripts.experiments.common import prepare_process
 
@@ -26,6 +28,8 @@ EXPERIMENTS = {
         false_alarms.false_alarms,
         real_traits.real_traits,
         realistic.realistic,
+        sdpr.sdpr,
+        calibration.calibration,
     )
 }
 

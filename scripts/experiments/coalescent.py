@@ -37,6 +37,7 @@ GENOME = Layout(
     maf=0.02,
     mutation_rate=3e-9,
 )
+SEQUENCE = Layout("sequence", chromosomes=3, pieces=30, piece_bp=500_000, spacing=500_000, variants=1667, maf=0.005)
 
 
 def _history():

@@ -12,7 +12,7 @@ import pandas as pd
 from admixprs.cli.main import dispatch
 from admixprs.options.declare import flag_of
 from scripts.bench.timing import FOLDER as PEER_FOLDER
-from scripts.experiments.coalescent import GENOME, Layout, write_founders
+from scripts.experiments.coalescent import GENOME, SEQUENCE, Layout, write_founders
 
 FOLDER = Path(os.environ.get("ADMIXPRS_EXPERIMENT_DIR", "experiment_output")).absolute()
 OUT = FOLDER / f"out{os.getpid()}"
@@ -61,6 +61,13 @@ def simulated_cohort(name: str, founders: dict[str, str], settings: str) -> Path
         fractions = read(f"{prefix}.truth.tsv").filter(regex="^(IID|EUR|EAS)$")
         read(f"{prefix}.covar").merge(fractions).to_csv(f"{prefix}.covar", sep="\t", index=False)
     return prefix
+
+
+def sequence_cohort() -> Path:
+    """150,000 variants, one in each 300 bases."""
+    prepare_process()
+    settings = "--people 8000 --ancestries AFR:YRI=0.75 EUR:CEU=0.25 --causal 300 --traits 2 --gwas EUR=20000 AFR=5000"
+    return simulated_cohort("seq", coalescent_founders(SEQUENCE), f"{settings} --seed 31")
 
 
 def hapmap_cohort(name: str, chromosomes: list[int], settings: str) -> Path:

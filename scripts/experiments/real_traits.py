@@ -26,7 +26,7 @@ from scripts.experiments.cases import SEED
 from scripts.experiments.common import FOLDER, OUT, read, run
 from scripts.experiments.comparison import ratio_of_means
 
-_SPLITS, _GENES, _GENE_SPLITS, _TEST_SHARE = 8, 60, 1, 0.25
+_SPLITS, _GENES, _GENE_SPLITS, _TEST_SHARE = 6, 60, 1, 0.25
 _CIS_BP, _CIS_MAF, _EQTL_Z = 500_000, 0.05, 4
 _MOUSE_TRAITS = {"Mice, CD8+ cells": 0, "Mice, mean cell haemoglobin": 5, "Mice, CD8+ cells over the median": 3}
 
