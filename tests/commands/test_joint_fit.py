@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 
 from admixprs.errors import InputError
 from tests.helpers import Cohort, edit_vcf, lines_of, r2_in_new_people, read, run, scores, sidecar, write
@@ -51,7 +52,12 @@ def test_without_a_gwas_and_on_noise(cohort):
 
 
 def test_a_binary_trait(cohort):
-    assert fit(cohort, both(cohort), trait="D1")["trait_type"] == "binary"
+    facts = fit(cohort, both(cohort), trait="D1")
+    assert facts["trait_type"] == "binary"
+    assert facts["heritability"] < facts["liability_heritability_low"] < 0.5 < facts["liability_heritability_high"]
+    is_case = read(f"{cohort}.pheno").set_index("IID").D1.sort_index() == 2
+    log_odds_per_unit = sm.Logit(is_case, sm.add_constant(everyones_scores(cohort))).fit(disp=0).params.iloc[1]
+    assert log_odds_per_unit == pytest.approx(1, abs=0.3)
     assert r2_in_new_people(cohort, "m.model") > 0.3
 
 

@@ -95,7 +95,7 @@ def test_variance_components_are_those_of_reml_in_each_chains_own_people():
     y = covariates[:, 1] + 0.6 * rng.normal(size=450)[families] + 0.8 * rng.normal(size=len(families))
     training = (families < 300)[:, None] | (np.arange(LANES) >= 4)
     y[families >= 300] *= 2
-    cohort = CohortLikelihood(y, False, np.linalg.qr(covariates)[0], families, training)
+    cohort = CohortLikelihood(y, False, np.linalg.qr(covariates)[0], families, training, rng.permutation(len(y)))
     found = cohort_draws(cohort, lambda own: [own.noise, own.total * own.family_share])
     for lanes in (slice(4), slice(4, None)):
         people = training[:, lanes.start or 0]
@@ -107,9 +107,9 @@ def test_a_binary_trait_gives_the_probit_fit_and_its_standard_error():
     rng = np.random.default_rng(0)
     covariates = sm.add_constant(rng.normal(size=1500))
     y = (covariates @ [-1.2, 0.5] + rng.normal(size=1500) > 0) * 1.0
-    people = np.arange(1500) < 1200
-    cohort = CohortLikelihood(y, True, np.linalg.qr(covariates)[0], np.arange(1500), np.tile(people[:, None], LANES))
-    found = cohort_draws(cohort, lambda own: np.linalg.lstsq(covariates, own._liability - own.residual)[0])
+    people, order = np.arange(1500) < 1200, rng.permutation(1500)
+    cohort = CohortLikelihood(y, True, np.linalg.qr(covariates)[0], order, np.tile(people[:, None], LANES), order)
+    found = cohort_draws(cohort, lambda own: np.linalg.lstsq(covariates, own.fitted_liability)[0])
     probit = sm.Probit(y[people], covariates[people]).fit(disp=0)
     np.testing.assert_allclose(found.mean(axis=(0, 2)), probit.params, atol=0.015)
     np.testing.assert_allclose(found.std(axis=(0, 2)), probit.bse, rtol=0.1)
@@ -150,7 +150,7 @@ def test_a_chain_learns_nothing_from_the_people_whom_it_holds_out():
     y, training = x[:, 7] + rng.normal(size=200), np.arange(200)[:, None] % 4 != np.arange(LANES)
 
     def means(y):
-        cohort = CohortLikelihood(y, False, np.full((200, 1), 200**-0.5), np.arange(200), training)
+        cohort = CohortLikelihood(y, False, np.full((200, 1), 200**-0.5), np.arange(200), training, np.arange(200))
         variants = Term([piece], None, MixturePrior(np.zeros(100, int), 1, 200, 50))
         return run_sampler(Sampler(variants, np.ones(100, np.float32), cohort), 20, 100).means[:, 0]
 

@@ -98,7 +98,8 @@ class CohortModel:
         study, people = self.study, len(self.study.folds) * self.observed_per_unit**2
         y = study.trait.values / (1 if study.trait.binary else self.trait_sd)
         families = pd.factorize(study.family, sort=True)[0]
-        cohort = CohortLikelihood(y, study.trait.binary, study.basis, families, study.folds[:, None] != sets)
+        training = study.folds[:, None] != sets
+        cohort = CohortLikelihood(y, study.trait.binary, study.basis, families, training, study.id_order())
         everyone = people + self.gwas_people * self.observed_per_unit**2
         prior = MixturePrior(self.strata, len(study.local_ancestry.names), everyone, self.variances.sum())
         sampler = Sampler(Term(self.columns.pieces, self.gwas, prior), self.variances, cohort)

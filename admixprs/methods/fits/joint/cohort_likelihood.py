@@ -34,13 +34,16 @@ def observed_per_liability(case_share: float) -> float:
 
 
 class CohortLikelihood:
-    def __init__(self, y: Array, is_binary: bool, basis: Array, families: Array, training: Array) -> None:
+    def __init__(self, y: Array, is_binary: bool, basis: Array, families: Array, training: Array, order: Array) -> None:
         """`basis` (people, columns) is orthonormal and spans C. `families` numbers each person's from 0.
 
         A continuous `y` should have a variance near 1 after C, since the priors assume it.
         `training` (people, LANES) says whom each chain learns from. A family must be wholly in or out.
+        Random numbers are dealt to people in `order`, so that the order of a file has no say.
         """
         self._basis, self._training, self._is_binary = basis.astype(np.float32), training, is_binary
+        places, lanes = np.nonzero(~training[order])
+        self._held_out, self._places = (order[places], lanes), np.argsort(order)
         self._families, sizes = families, np.bincount(families)
         self._members = csr_array((np.ones(len(y), np.float32), (families, np.arange(len(y)))))
         self._has_families = sizes.max() > 1
@@ -76,6 +79,11 @@ class CohortLikelihood:
         other.residual[:] = self.residual
         return other
 
+    @property
+    def fitted_liability(self) -> Array:
+        """(people, LANES): for a binary trait, y without e."""
+        return self._liability - self.residual
+
     def variance_after_covariates(self, values: Array) -> Array:
         """(LANES,), of values (people, LANES)."""
         left = residuals(values, self._basis)
@@ -85,27 +93,30 @@ class CohortLikelihood:
         """Redraw all but the genetic effects. Call it before each sweep, the first included."""
         self._redraw_unobserved(rng)
         self._redraw_covariate_effects(rng)
-        held_out = ~self._training * (self.residual / np.sqrt(self.noise))
+        before = self.noise
         self._redraw_variances(rng)
-        self.residual[:] = np.where(self._training, self.residual, held_out * np.sqrt(self.noise))
+        # The variances were drawn without the held out, whose residuals therefore follow them.
+        self.residual[self._held_out] *= np.sqrt(self.noise / before)[self._held_out[1]]
 
-    def _relaxed(self, standard: Array, rng: np.random.Generator) -> Array:
+    def _relaxed(self, standard: Array, draws: Array) -> Array:
         kept = _OVER_RELAXATION * self._is_started
-        return np.sqrt(1 - kept**2) * rng.standard_normal(standard.shape, np.float32) - kept * standard
+        return np.sqrt(1 - kept**2) * draws - kept * standard
 
     def _redraw_unobserved(self, rng: np.random.Generator) -> None:
         sd = np.sqrt(self.noise)
         if self._is_binary:
             # The truncated residual is taken to a standard normal and back, through its quantile.
-            predictor = self._liability - self.residual
+            predictor = self.fitted_liability
             room = np.where(self._training, ndtr(self._sides * predictor / sd), 1).clip(_TINY)
             sides = np.where(self._training, self._sides, 1)
             standard = ndtri((ndtr(-sides * self.residual / sd) / room).clip(_TINY, 1 - _TINY))
-            self.residual[:] = -sides * sd * ndtri(room * ndtr(self._relaxed(standard, rng)).clip(_TINY, 1 - _TINY))
+            standard = self._relaxed(standard, rng.standard_normal(standard.shape)[self._places])
+            self.residual[:] = -sides * sd * ndtri(room * ndtr(standard).clip(_TINY, 1 - _TINY))
             self._liability = predictor + self.residual
         else:
-            people, lanes = np.nonzero(~self._training)
-            self.residual[people, lanes] = sd[lanes] * self._relaxed(self.residual[people, lanes] / sd[lanes], rng)
+            sd = sd[self._held_out[1]]
+            standard = self.residual[self._held_out] / sd
+            self.residual[self._held_out] = sd * self._relaxed(standard, rng.standard_normal(len(sd)))
         self._is_started = True
 
     def _redraw_covariate_effects(self, rng: np.random.Generator) -> None:
