@@ -27,10 +27,12 @@ def _fit(prefix: Path, trait: str, with_gwas: bool) -> tuple[dict[str, float], p
     facts, variants = json.loads(Path(f"{OUT}.model.json").read_text()), read(f"{OUT}.variants.tsv").set_index("ID")
 
     scores = read(f"{OUT}.sscore").set_index("IID").iloc[:, -1]
-    basis = np.linalg.qr(read(f"{prefix}.covar").set_index("IID").loc[scores.index].assign(intercept=1))[0]
-    values = read(f"{prefix}.truth.tsv").set_index("IID").loc[scores.index, f"{trait}_GENETIC"]
-    values, scores = (residuals(own.to_numpy(), basis) for own in (values, scores))
-    heritability = values.var() / (values.var() + 1 - _H2)
+    covariates = read(f"{prefix}.covar").set_index("IID").assign(intercept=1)
+    values = read(f"{prefix}.truth.tsv").set_index("IID")[f"{trait}_GENETIC"]
+    genetic_variance = residuals(values.to_numpy(), np.linalg.qr(covariates)[0]).var()
+    heritability = genetic_variance / (genetic_variance + 1 - _H2)
+    basis = np.linalg.qr(covariates.loc[scores.index])[0]
+    values, scores = (residuals(own.to_numpy(), basis) for own in (values[scores.index], scores))
     frequencies = variants.loc[causal.index].filter(like="FREQ").to_numpy()
     variances = frequencies * (1 - frequencies) @ [0.75, 0.25]
     weighted = causal.filter(like="effect_weight").to_numpy().T * np.sqrt(variances)

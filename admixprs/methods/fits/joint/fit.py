@@ -130,8 +130,11 @@ def _held_out_r2(study: Study, scores: Array, coefficients: Array) -> Array:
 
 
 def _with_interval(r2: float, study: Study) -> dict[str, Any]:
-    """By Fisher's z. Relatives are not independent, so each family counts once."""
-    margin = _Z_95 / np.sqrt(max(study.family.nunique() - study.basis.shape[1] - 2, 1))
+    """By Fisher's z. Relatives are not independent, so each family counts once.
+
+    Everyone both trains and tests, which up to doubles the variance: each pair of people is counted in both directions.
+    """
+    margin = _Z_95 * np.sqrt(2 / max(study.family.nunique() - study.basis.shape[1] - 2, 1))
     low, high = np.tanh(np.arctanh(np.sqrt(min(r2, 1 - 1e-12))) + np.array([-margin, margin])).clip(0) ** 2
     return {"cv_r2": r2, "cv_r2_low": float(low), "cv_r2_high": float(high)}
 

@@ -25,9 +25,12 @@ _CORRELATIONS, _CORRELATION_SHARES = np.array([0.999, 0.75, 0.1]), np.array([0.5
 _COMMON_VARIANCE = 2 * 0.05 * 0.95
 
 # The hyperprior: the variance that all effects explain at its centre, and the SDs of the log odds about that.
-_EXPECTED_VARIANCE, _MOST_EXPECTED_SHARE = 0.1, 0.2
+_EXPECTED_VARIANCE, _MOST_EXPECTED_SHARE = 0.1, 0.02
 _OVERALL_SD, _SIZE_SD, _STRATUM_SD, _CORRELATION_SD = 1.5, 2.0, 1.5, 2.0
 _SIZE_BY_STRATUM_SD, _SIZE_BY_CORRELATION_SD, _OWN_SD = 1.0, 0.5, 0.1
+# It also counts so many more variants without an effect, but no more than this share of the real ones. Where the data
+# cannot tell many tiny effects from fewer larger ones the score is the same, and the PIPs should not claim the many.
+_PRIOR_NULLS, _MOST_PRIOR_NULLS = 40, 0.01
 _STEP, _LARGEST_MOVE = 0.5, 1.0  # a share of a Newton step; and in log odds
 
 
@@ -73,6 +76,7 @@ class MixturePrior:
             + _SIZE_BY_CORRELATION_SD**2 * same_size * same_correlation
             + _OWN_SD**2 * np.eye(len(size))
         )
+        self._nulls = np.bincount(strata)[:, None, None] * min(_PRIOR_NULLS / len(strata), _MOST_PRIOR_NULLS)
         self._values = np.tile(self._centre, (LANES, 1))
         self._information = np.zeros((LANES, len(size), len(size)))
         self._root = self._information  # of the inverse curvature, once a sweep has measured it
@@ -84,14 +88,16 @@ class MixturePrior:
 
     def learn(self, found: Gradient, rng: np.random.Generator) -> None:
         """Take one step."""
+        odds = np.exp(self.log_odds)
+        by_nulls = (self._nulls * odds / (1 + odds.sum(axis=1, keepdims=True))).reshape(-1, LANES).T
         if found.information is not None:
-            latest, components = np.zeros_like(self._information), self._shape[1]
+            latest, components = by_nulls[..., None] * np.eye(len(self._centre)), self._shape[1]
             for stratum, own in enumerate(found.information):
                 rows = slice(stratum * components, (stratum + 1) * components)
-                latest[:, rows, rows] = own.transpose(2, 0, 1)
+                latest[:, rows, rows] += own.transpose(2, 0, 1)
             self._information = (self._information + latest) / 2 if self._information.any() else latest
             self._root = np.linalg.inv(np.linalg.cholesky(self._information + self._precision))
-        gradient = found.score.reshape(-1, LANES).T - (self._values - self._centre) @ self._precision
+        gradient = found.score.reshape(-1, LANES).T - by_nulls - (self._values - self._centre) @ self._precision
         noise = rng.standard_normal((*gradient.shape, 1))
         whitened = _STEP * self._root @ gradient[..., None] + np.sqrt(_STEP * (2 - _STEP)) * noise
         move = (self._root.transpose(0, 2, 1) @ whitened)[..., 0]
