@@ -7,10 +7,9 @@ from admixprs.errors import UsageError
 from admixprs.formats.sumstats.roles import parse_columns_by_hand
 from admixprs.formats.tables.lab_records import ROLES, read_lab_records
 from admixprs.formats.tables.writer import write_table
-from admixprs.methods.kidney.egfr import MIN_AGE, ckd_status, egfr
+from admixprs.methods.kidney.egfr import ckd_status, egfr
 from admixprs.options.ckd_pheno import CkdPhenoOptions
 from admixprs.outputs.run import running
-from admixprs.runtime.journal import journal
 
 
 def ckd_pheno(options: CkdPhenoOptions) -> pd.DataFrame:
@@ -18,24 +17,15 @@ def ckd_pheno(options: CkdPhenoOptions) -> pd.DataFrame:
     with running("ckd-pheno", options) as run:
         if not options.labs:
             raise UsageError("Give the table of creatinine results with --labs.")
-        by_hand, equation = parse_columns_by_hand(options.cols, "--cols", ROLES), int(options.equation)
+        by_hand = parse_columns_by_hand(options.cols, "--cols", ROLES)
+        equation = int(options.equation)
         people, records = read_lab_records(options.labs, by_hand, options.unit, options.date_order, equation == 2009)
+
         records["egfr"] = egfr(records.creatinine, records.age, records.female, records.black, equation)
-        usable = records.egfr.notna() & records.day.notna()
-        journal.count("eGFR", "results", usable.sum(), {"without a value, date, age, sex or race": (~usable).sum()})
-        table = ckd_status(records).reset_index(drop=True)
-        cases, controls, too_young = (
-            int((table.status == 1).sum()),
-            int((table.status == 0).sum()),
-            ~(table.age >= MIN_AGE),
-        )
-        dropped = {
-            f"not known to be {MIN_AGE} or more": too_young.sum(),
-            "neither": (table.status.isna() & ~too_young).sum(),
-        }
-        journal.count(f"{cases:,} cases and {controls:,} controls", "people", cases + controls, dropped)
+        table = ckd_status(records)
+
         phenotypes = pd.DataFrame(id_columns(people) | {"CKD": table.status + 1, "EGFR": table.egfr})
         write_table(run.output(".pheno"), phenotypes)
         write_table(run.output(".covar"), id_columns(people) | {"AGE": table.age, "SEX": table.female + 1})
-        run.describe(".pheno", cases=cases, controls=controls, people=len(people))
+        run.describe(".pheno", cases=(table.status == 1).sum(), controls=(table.status == 0).sum(), people=len(people))
         return phenotypes

@@ -1,4 +1,7 @@
-"""Ways to apply the inverse of H + diag(rho), where H is X X' or, when that is too large, its diagonal blocks."""
+"""Solvers of (H + diag(rho)) b = right for ADMM, where H = X X' and X is (columns, people).
+
+The inverse is taken once, in the smaller dimension. Where both are too large, H stands for the diagonal blocks of X X'.
+"""
 
 import ctypes
 from typing import Protocol
@@ -25,15 +28,16 @@ class Curvature(Protocol):
 
 
 def _lapack_in_place(name: str, matrix: Array) -> int:
-    """Through ctypes, since scipy's own wrappers hold the GIL. Returns LAPACK's code of failure, or 0."""
+    """Call LAPACK through ctypes, since scipy's own wrappers hold the GIL. Returns its code of failure, or 0."""
     address = get_cython_function_address("scipy.linalg.cython_lapack", name)
-    size, failure = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
+    size = ctypes.byref(ctypes.c_int(len(matrix)))
+    failure = ctypes.c_int()
     ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)(b"U", size, matrix.ctypes.data, size, ctypes.byref(failure))
     return failure.value
 
 
 def inverse_of(matrix: Array, diagonal: Array | float) -> Array:
-    """Of a symmetric matrix with `diagonal` added, in single precision."""
+    """The inverse, in single precision, of a symmetric matrix with `diagonal` added."""
     inverse = np.array(matrix, np.float32, order="C").T
     inverse[np.diag_indices(len(inverse))] += diagonal
     if len(inverse) and (_lapack_in_place("spotrf", inverse) or _lapack_in_place("spotri", inverse)):
@@ -46,6 +50,8 @@ def inverse_of(matrix: Array, diagonal: Array | float) -> Array:
 
 
 class _ByColumns:
+    """The inverse itself, (columns, columns)."""
+
     is_exact = True
 
     def __init__(self, x: Array, rho: Array) -> None:
@@ -66,7 +72,8 @@ class _ByPeople:
     gram: Array | None = None
 
     def __init__(self, x: Array, rho: Array) -> None:
-        self._x, self._rho = x, rho
+        self._x = x
+        self._rho = rho
         kinship = np.zeros((x.shape[1], x.shape[1]), np.float32)
         for start in range(0, len(x), 2 * _BLOCK_COLUMNS):
             rows = slice(start, start + 2 * _BLOCK_COLUMNS)
@@ -82,6 +89,8 @@ class _ByPeople:
 
 
 class _ByBlocks:
+    """The inverses of blocks of neighbouring columns, which ignore the correlation between blocks."""
+
     is_exact = False
     gram: Array | None = None
 
@@ -108,5 +117,5 @@ def curvature_for(x: Array, rho: Array, neighbours: Array | None) -> Curvature:
 
 
 def working_bytes(columns: int, people: int) -> int:
-    """An upper bound, beyond x itself."""
+    """An upper bound on the memory that `curvature_for` takes, beyond x itself."""
     return 12 * min(columns, 2 * people, LARGEST_INVERSE) ** 2 + 8 * _BLOCK_COLUMNS * (columns + people)

@@ -1,4 +1,8 @@
-"""Logistic regression by Newton's method, plain or with Firth's penalty."""
+"""Logistic regression by Newton's method, plain or with Firth's penalty.
+
+With risk = expit(X b) and W = diag(risk (1 - risk)), the step is inverse(X'WX) X'(y - risk). Firth's penalty,
+log det(X'WX) / 2, adds h (1/2 - risk) to each residual, where h is the leverage. It keeps b finite under separation.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,9 @@ import numpy as np
 
 from admixprs.arrays import Array
 
-_MAX_ITERATIONS, _TOLERANCE, _LARGEST_STEP = 60, 1e-6, 4.0
+_MAX_ITERATIONS = 60
+_TOLERANCE = 1e-6  # this and the next are changes in a person's log odds
+_LARGEST_STEP = 4.0
 _PEOPLE_IN_CACHE = 4096
 _SEPARATED_ERROR = 1e3  # in log odds
 
@@ -20,21 +26,24 @@ class LogisticFit:
 
     @property
     def errors(self) -> Array:
+        """The coefficients' standard errors."""
         return np.sqrt(np.diag(self.covariance))
 
 
 def fit_logistic(x: Array, y: Array, start: Array | None = None, firth: bool = False) -> LogisticFit:
     """`x` is (people, columns), the intercept among them."""
     coefficients = np.zeros(x.shape[1]) if start is None else start.copy()
-    log_odds, converged = x @ coefficients, False
+    log_odds = x @ coefficients
+    converged = False
     for _ in range(_MAX_ITERATIONS * (1 + 4 * firth)):
         risk = 0.5 + np.tanh(log_odds / 2) / 2  # NumPy's tanh is vectorised, and SciPy's expit is not
-        weights, errors = risk * (1 - risk), y - risk
+        weights = risk * (1 - risk)
+        residuals = y - risk
         covariance = _inverse(_weighted_gram(x, weights))
-        step = covariance @ (errors @ x)
+        step = covariance @ (residuals @ x)
         if firth:  # each person counts 1 + leverage times in the step, which keeps it from overshooting
             leverage = np.einsum("ij,ij->i", x @ covariance, x) * weights
-            step = _inverse(_weighted_gram(x, weights * (1 + leverage))) @ ((errors + leverage * (0.5 - risk)) @ x)
+            step = _inverse(_weighted_gram(x, weights * (1 + leverage))) @ ((residuals + leverage * (0.5 - risk)) @ x)
         change = x @ step
         largest = np.abs(change).max()
         shrink = min(1, _LARGEST_STEP / largest) if largest else 1

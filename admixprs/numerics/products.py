@@ -1,4 +1,7 @@
-"""Products of blocks of genotype calls with a few fixed columns, which beat BLAS by not converting the calls first."""
+"""Products of a block of calls (variants, people) with a few fixed columns (count, people).
+
+BLAS would first need the int8 calls as floats. Converting them in registers is quicker when the columns are few.
+"""
 
 import numpy as np
 
@@ -14,11 +17,9 @@ def _tile(calls: Array, columns: Array, variant: int, column: int, start: int, s
     last = len(calls) - 1
     row0, row1 = calls[variant, start:stop], calls[min(variant + 1, last), start:stop]
     row2, row3 = calls[min(variant + 2, last), start:stop], calls[min(variant + 3, last), start:stop]
-    first, second, third = (
-        columns[column, start:stop],
-        columns[column + 1, start:stop],
-        columns[column + 2, start:stop],
-    )
+    first = columns[column, start:stop]
+    second = columns[column + 1, start:stop]
+    third = columns[column + 2, start:stop]
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = np.float32(0)
     for person in range(len(first)):
         a, b, c = first[person], second[person], third[person]

@@ -18,14 +18,21 @@ _WORKER = "admixprs-worker"
 
 
 def ordered_map(work: Callable[[Item], Result], items: Sequence[Item], label: str | None = None) -> Iterator[Result]:
-    """Results in the order of `items`, so that no sum depends on the thread count.
+    """Apply `work` to the items on the run's threads, with progress shown under `label`.
 
-    Only a few results wait at a time, which keeps a stream's memory flat.
+    Results come in the order of `items`, so that no sum depends on the thread count. Only a few wait at a time, which
+    keeps a stream's memory flat. Inside a worker, the items are taken in turn.
     """
     if threading.current_thread().name.startswith(_WORKER):
         return map(work, items)
     results = map(work, items) if limits.threads == 1 or len(items) < 2 else _on_threads(work, items)
     return track(results, len(items), label) if label else results
+
+
+def for_each(work: Callable[[Item], None], items: Sequence[Item], label: str) -> None:
+    """As `ordered_map`, for work that writes its results in place."""
+    for _ in ordered_map(work, items, label):
+        pass
 
 
 def _on_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -1,4 +1,11 @@
-"""Dosages split by the ancestry of each haplotype."""
+"""Dosages and allele counts split by the local ancestry of each haplotype.
+
+For person i, variant j and ancestry a, x[i, j, a] is the counted allele's dosage, summed over the person's haplotypes
+that have ancestry a there. These are the entries x_ijA and x_ijB of GAUDI's matrix G (Sun et al. 2024).
+
+Shapes: `haplotypes` (dosages, negative where missing) and their ancestry `codes` are (variants, 2 * people); person i
+has columns 2i and 2i + 1. Counts, frequencies and weights are (variants, ancestries).
+"""
 
 from dataclasses import dataclass
 
@@ -18,36 +25,38 @@ def count_by_ancestry(haplotypes: Array, codes: Array, ancestries: int) -> Array
     """(variants, 2, ancestries): copies of the counted allele, and haplotypes called."""
     counts = np.empty((len(haplotypes), 2, ancestries))
     for variant in range(len(haplotypes)):
-        row, sides = haplotypes[variant], codes[variant]
+        row, own_codes = haplotypes[variant], codes[variant]
         for ancestry in range(ancestries):
             copies, called = np.float64(0), np.int32(0)
             for haplotype in range(len(row)):
-                counted = (sides[haplotype] == np.uint8(ancestry)) & (row[haplotype] >= 0)
+                counted = (own_codes[haplotype] == np.uint8(ancestry)) & (row[haplotype] >= 0)
                 copies += row[haplotype] if counted else np.float32(0)
                 called = np.int32(called + counted)
-            counts[variant, 0, ancestry], counts[variant, 1, ancestry] = copies, called
+            counts[variant, 0, ancestry] = copies
+            counts[variant, 1, ancestry] = called
     return counts
 
 
 @kernel
 def split_dosages(haplotypes: Array, codes: Array, frequencies: Array) -> Array:
-    """(variants, ancestries, people). A missing call is the ancestry's frequency."""
+    """x as (variants, ancestries, people). A missing call counts as the frequency in its haplotype's ancestry."""
     out = np.empty((*frequencies.shape, haplotypes.shape[1] // 2), np.float32)
     for variant in range(len(haplotypes)):
-        row, sides = haplotypes[variant], codes[variant]
+        row, own_codes = haplotypes[variant], codes[variant]
         for ancestry in range(frequencies.shape[1]):
-            dosages, expected = out[variant, ancestry], np.float32(frequencies[variant, ancestry])
+            dosages = out[variant, ancestry]
+            expected = np.float32(frequencies[variant, ancestry])
             for person in range(len(dosages)):
                 left, right = row[2 * person], row[2 * person + 1]
-                left = (expected if left < 0 else left) * np.float32(sides[2 * person] == np.uint8(ancestry))
-                right = (expected if right < 0 else right) * np.float32(sides[2 * person + 1] == np.uint8(ancestry))
+                left = (expected if left < 0 else left) * np.float32(own_codes[2 * person] == np.uint8(ancestry))
+                right = (expected if right < 0 else right) * np.float32(own_codes[2 * person + 1] == np.uint8(ancestry))
                 dosages[person] = left + right
     return out
 
 
 @dataclass
 class AncestryCounts:
-    """Each is (variants, ancestries)."""
+    """Copies of the counted allele, and haplotypes called. Each is (variants, ancestries)."""
 
     copies: Array
     called: Array
@@ -58,10 +67,11 @@ class AncestryCounts:
 
     @property
     def frequencies(self) -> Array:
-        """An ancestry that nobody has at the site takes the overall frequency."""
+        """By ancestry. One that nobody has at the site takes the overall frequency."""
         return np.where(self.called > 0, self.copies / np.maximum(self.called, 1), self.overall_frequencies[:, None])
 
     def of_other_allele(self, where: Array) -> "AncestryCounts":
+        """The counts with the other allele counted at the variants of the mask `where`."""
         return AncestryCounts(np.where(where[:, None], self.called - self.copies, self.copies), self.called)
 
     def take(self, rows: Array | slice) -> "AncestryCounts":
@@ -69,11 +79,12 @@ class AncestryCounts:
 
 
 def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts, first: int = 0) -> Array:
-    """For the variants from `first` on that `counts` covers.
+    """The mask of variants whose minor allele is REF, among those of `counts`, which start at the row `first`.
 
-    A tie goes to the allele that sorts first. At a multiallelic site only ALT is a whole allele.
+    A tie goes to the allele that sorts first. A multiallelic site keeps ALT, since its complement is several alleles.
     """
-    excess, variants = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1), genotypes.variants
+    excess = 2 * counts.copies.sum(axis=1) - counts.called.sum(axis=1)
+    variants = genotypes.variants
     is_ref = excess > 0
     if len(ties := np.flatnonzero(np.abs(excess) < 1e-3)):
         is_ref[ties] = variants.ref.iloc[first + ties] < variants.alt.iloc[first + ties]
@@ -81,7 +92,7 @@ def minor_is_ref(genotypes: Genotypes, counts: AncestryCounts, first: int = 0) -
 
 
 def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> tuple[AncestryCounts, int]:
-    """Also the number of unphased heterozygous calls."""
+    """The counts of every variant, and the number of unphased heterozygous calls."""
 
     def work(block: slice, calls: Array) -> tuple[Array, int]:
         return count_by_ancestry(calls, ancestry.at(genotypes, block), len(ancestry.names)), count_unphased(calls)
@@ -92,7 +103,7 @@ def count_alleles_by_ancestry(genotypes: Genotypes, ancestry: LocalAncestry) -> 
 
 
 def ancestry_model(study: Study, sites: Genotypes, counts: AncestryCounts, weights: Array) -> Model:
-    """`counts` and `weights` (variants, ancestries) are of the alleles that `sites` counts."""
+    """A model with a weight for each variant and ancestry. `counts` and `weights` are of the alleles `sites` counts."""
     ancestry = study.local_ancestry
     terms = AncestryTerms(ancestry.names, ancestry.global_fractions().mean(axis=0), counts.frequencies, weights)
     average = weights @ terms.fractions[:, None]

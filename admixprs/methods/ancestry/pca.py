@@ -1,4 +1,13 @@
-"""Principal components of a reference panel, and the projection of other people onto them without shrinkage."""
+"""Principal components of a reference panel, and the projection of other people onto them without shrinkage.
+
+The ancestry adjustment of Khan et al. (2022) takes its PCs from a panel. X is (variants, people): LD-pruned dosages,
+standardised as (g - 2f) / sqrt(2f (1 - f)). With X'X = V diag(d) V', the loadings (variants, PCs) are
+U = X V / sqrt(d), and the panel's PCs (people, PCs) are X'U / sqrt(variants).
+
+A new person's PCs are the least-squares fit of U to their own calls. These shrink towards the centre, since U has also
+fitted the panel's noise. So PC k is multiplied by 1 + mean(d[j] / (d[k] - d[j])), over the eigenvalues j that are not
+kept. This is Dey and Lee's estimate, from random-matrix theory.
+"""
 
 import numpy as np
 import scipy.linalg
@@ -11,25 +20,31 @@ from admixprs.cohort.variant_filters import in_intervals, survivors
 from admixprs.core.adjustment import Projection
 from admixprs.core.chromosomes import X
 from admixprs.errors import InputError
-from admixprs.methods.ld.clumping import index_variants
+from admixprs.methods.ld.clumping import ClumpRule, index_variants
 from admixprs.runtime.jit import kernel, vector_kernel
 from admixprs.runtime.journal import journal
 
-_MIN_MAF, _MIN_CALLED, _PRUNE_R2, _PRUNE_KB = 0.05, 0.95, 0.2, 500
-_MAX_CANDIDATES, _MAX_VARIANTS, _MIN_VARIANTS, _MAX_PEOPLE = 150_000, 30_000, 200, 5000
+_MIN_MAF = 0.05
+_MIN_CALL_RATE = 0.95
+_PRUNING = ClumpRule(r2=0.2, kb=500)
+_MAX_CANDIDATES = 150_000  # variants before pruning
+_MIN_VARIANTS, _MAX_VARIANTS = 200, 30_000  # after it
+_MAX_PEOPLE = 5000  # the rest of a larger panel is projected
 _LONG_RANGE_LD = np.array([[6, 25_000_000, 35_000_000], [8, 7_000_000, 13_000_000]])  # in either build
-_MAX_MISSING = 0.25
+_MAX_MISSING = 0.25  # of a person's calls
+_MAX_STRETCH = 5  # for a PC that is itself noise
 
 
 def pruned_variants(reference: Genotypes, shared: Array) -> tuple[Array, Array]:
-    """Common, well called, nearly independent variants among the `shared`, and their frequencies."""
+    """The rows and frequencies of common, well called, nearly independent variants within the mask `shared`."""
     reasons = {"not in the target": ~shared, "on chromosome X": reference.chrom >= X}
     reasons["in long-range LD"] = in_intervals(reference.variants, _LONG_RANGE_LD)
     rows = evenly(np.flatnonzero(survivors("PCA candidates", len(shared), reasons)), _MAX_CANDIDATES)
     called, copies, alleles = count_alleles(reference.take_variants(rows))
     frequencies = copies / np.maximum(alleles, 1)
-    minor = np.minimum(frequencies, 1 - frequencies).round(9) * (called >= _MIN_CALLED)
-    kept = np.flatnonzero(index_variants(reference.take_variants(rows), minor[None], _MIN_MAF, _PRUNE_R2, _PRUNE_KB)[0])
+    maf = np.minimum(frequencies, 1 - frequencies).round(9) * (called >= _MIN_CALL_RATE)
+    # Pruning is clumping with the MAF in place of -log10 p.
+    kept = np.flatnonzero(index_variants(reference.take_variants(rows), maf[None], _MIN_MAF, *_PRUNING)[0])
     kept = evenly(kept, _MAX_VARIANTS)
     journal.count("PCA", "variants", len(kept), {"rare, poorly called, in LD or not needed": len(rows) - len(kept)})
     if len(kept) < _MIN_VARIANTS:
@@ -42,11 +57,14 @@ def pruned_variants(reference: Genotypes, shared: Array) -> tuple[Array, Array]:
 
 @vector_kernel
 def standardise(calls: Array, frequencies: Array) -> tuple[Array, Array, int]:
-    """Genotypes in SDs from the mean and 0 where missing; each person's sum of squares; and the missing calls."""
-    out, squares, missing = np.empty(calls.shape, np.float32), np.zeros(calls.shape[1], np.float32), np.int32(0)
+    """X, with 0 where a call is missing; each person's sum of squares; and the number of missing calls."""
+    out = np.empty(calls.shape, np.float32)
+    squares = np.zeros(calls.shape[1], np.float32)
+    missing = np.int32(0)
     for variant in range(len(calls)):
         frequency, row, values = frequencies[variant], calls[variant], out[variant]
-        mean, scale = np.float32(2 * frequency), np.float32(1 / np.sqrt(2 * frequency * (1 - frequency)))
+        mean = np.float32(2 * frequency)
+        scale = np.float32(1 / np.sqrt(2 * frequency * (1 - frequency)))
         for person in range(len(row)):
             value = (np.float32(row[person]) - mean) * scale if row[person] >= 0 else np.float32(0)
             values[person] = value
@@ -56,34 +74,33 @@ def standardise(calls: Array, frequencies: Array) -> tuple[Array, Array, int]:
 
 
 def fit_projection(sites: Genotypes, frequencies: Array, count: int) -> tuple[Projection, Array]:
-    """Also the PCs of `sites`' own people, the reference."""
+    """The projection onto the first `count` PCs of the reference panel `sites`, and the panel's own PCs."""
     everyone = np.argsort(np.array(sites.people.iid), kind="stable")
     people = np.sort(evenly(everyone, _MAX_PEOPLE))
     if len(people) < 10 * (count + 1):
         raise InputError(f"{len(people)} reference people are too few for {count} PCs.")
-    own = sites.take_people(people)
-    x = np.concatenate(list(own.scan(lambda block, calls: standardise(calls, frequencies[block])[0], "PCA")))
-    values, vectors = scipy.linalg.eigh((x.T @ x).T, overwrite_a=True, driver="evd", check_finite=False)
-    values, vectors = values[::-1].astype(float), vectors[:, : -count - 1 : -1]
-    vectors = vectors * np.sign((vectors**3).sum(axis=0))
-    # The reference's own noise lies along its PCs and nobody else's does. Random-matrix theory gives the ratio
-    # from the eigenvalues left over (Dey and Lee's estimate). For a PC that is itself noise it is capped.
-    rest = values[count:, None]
-    stretch = np.minimum(1 + (rest / np.maximum(values[:count] - rest, 1e-9)).mean(axis=0), 5)
-    loadings, spread = x @ vectors / np.sqrt(values[:count]), float(np.einsum("ij,ij->j", x, x).max() / len(x))
-    projection = Projection(sites.counted_alleles(), frequencies, loadings, stretch, spread)
+    panel = sites.take_people(people)
+    x = np.concatenate(list(panel.scan(lambda block, calls: standardise(calls, frequencies[block])[0], "PCA")))
+    eigenvalues, vectors = scipy.linalg.eigh((x.T @ x).T, overwrite_a=True, driver="evd", check_finite=False)
+    leading, rest = np.split(eigenvalues[::-1].astype(float), [count])
+    vectors = vectors[:, : -count - 1 : -1]
+    vectors = vectors * np.sign((vectors**3).sum(axis=0))  # a sign that does not depend on the solver
+    loadings = x @ vectors / np.sqrt(leading)
+    stretch = 1 + (rest[:, None] / np.maximum(leading - rest[:, None], 1e-9)).mean(axis=0)
+    spread = float(np.einsum("ij,ij->j", x, x).max() / len(x))
+    projection = Projection(sites.counted_alleles(), frequencies, loadings, np.minimum(stretch, _MAX_STRETCH), spread)
     pcs = np.empty((len(everyone), count))
     if len(others := np.setdiff1d(everyone, people)):
         pcs[others] = project(projection, sites.take_people(others), np.arange(len(x)))[0]
-    pcs[people] = vectors * np.sqrt(values[:count] / len(x))
+    pcs[people] = vectors * np.sqrt(leading / len(x))
     return projection, pcs
 
 
 @kernel
-def _lost(calls: Array, loadings: Array) -> Array:
-    """(people, PCs * PCs + 1): the outer products of the loadings of each person's missing calls, and their count."""
-    size = loadings.shape[1]
-    lost = np.zeros((calls.shape[1], size * size + 1))
+def _missing_grams(calls: Array, loadings: Array) -> Array:
+    """(people, PCs * PCs + 1): the part of U'U, flattened, that each person's missing calls take, and their count."""
+    pc_count = loadings.shape[1]
+    lost = np.zeros((calls.shape[1], pc_count * pc_count + 1))
     for variant in range(len(calls)):
         outer = np.append(np.outer(loadings[variant], loadings[variant]).ravel(), 1)
         for person in np.flatnonzero(calls[variant] < 0):
@@ -93,27 +110,32 @@ def _lost(calls: Array, loadings: Array) -> Array:
 
 
 def project(projection: Projection, sites: Genotypes, rows: Array) -> tuple[Array, Array]:
-    """PCs by least squares on each person's own calls, NaN if too few; and each one's mean squared genotype.
+    """Each person's PCs, NaN if they lack too many calls, and the mean of their squared standardised dosages.
 
     `sites` holds the projection's variants `rows`, counted by the same allele.
     """
-    loadings, frequencies, size = projection.loadings[rows], projection.frequencies[rows], len(projection.stretch)
-    single = np.ascontiguousarray(loadings.T, np.float32)
+    loadings = projection.loadings[rows]
+    frequencies = projection.frequencies[rows]
+    pc_count = len(projection.stretch)
+    single_precision = np.ascontiguousarray(loadings.T, np.float32)
 
     def work(block: slice, calls: Array) -> tuple[Array, Array, Array | None]:
         x, squares, missing = standardise(calls, frequencies[block])
-        return single[:, block] @ x, squares, _lost(calls, loadings[block]) if missing else None
+        return single_precision[:, block] @ x, squares, _missing_grams(calls, loadings[block]) if missing else None
 
     people = len(sites.people)
-    sums, squares, lost = np.zeros((size, people)), np.zeros(people), np.zeros((people, size * size + 1))
+    sums = np.zeros((pc_count, people))
+    squares = np.zeros(people)
+    lost = np.zeros((people, pc_count * pc_count + 1))
     for more_sums, more_squares, more_lost in sites.scan(work, "Projecting"):
         sums += more_sums
         squares += more_squares
         if more_lost is not None:
             lost += more_lost
     usable = lost[:, -1] <= _MAX_MISSING * len(rows)
-    grams = loadings.T @ loadings - lost[:, :-1].reshape(people, size, size) * usable[:, None, None]
-    pcs = np.linalg.solve(grams, sums.T[..., None])[..., 0] * projection.stretch / np.sqrt(len(projection.frequencies))
+    grams = loadings.T @ loadings - lost[:, :-1].reshape(people, pc_count, pc_count) * usable[:, None, None]
+    shrunk = np.linalg.solve(grams, sums.T[..., None])[..., 0]
+    pcs = shrunk * projection.stretch / np.sqrt(len(projection.frequencies))
     if not usable.all():
         journal.warn(
             f"{(~usable).sum():,} people lack over {_MAX_MISSING:.0%} of their calls, so their results are NA."

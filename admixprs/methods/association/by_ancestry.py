@@ -1,7 +1,21 @@
-"""The Tractor model: an effect per ancestry, with local ancestry among the covariates."""
+"""Association tests with an effect for each ancestry: the Tractor model.
+
+At one variant, let L[a] be a person's haplotypes of ancestry a (0, 1 or 2), and x[a] the ALT dosage on them. With K
+ancestries and covariates C, a trait or its log odds is
+
+    C c + sum over a = 2..K of alpha[a] L[a] + sum over a = 1..K of beta[a] x[a]
+
+With V the covariance of beta, the joint test is Wald's, beta' inverse(V) beta. The test of heterogeneity takes from it
+the statistic of one shared effect, (1' inverse(V) beta)^2 / 1' inverse(V) 1. Both are F tests for a continuous trait
+and chi-square tests for a binary one.
+
+Shapes: `haplotypes` and their ancestry `codes` are (variants, 2 * people). `columns` is (variants, 2K - 1, people),
+with L before x. `tested` and beta are (variants, K), and V is (variants, K, K).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,96 +31,127 @@ from admixprs.numerics.projection import orthonormal, residuals
 @dataclass
 class AncestryAssociations:
     effects: Associations  # a row per ancestry; `called` counts half a person per haplotype
-    people: Array
+    people: Array  # this and the rest are (variants,)
     joint_logp: Array
     heterogeneity_logp: Array
 
     @classmethod
     def joined(cls, parts: Sequence["AncestryAssociations"]) -> "AncestryAssociations":
+        """The results of consecutive blocks of variants as one."""
         effects, *others = zip(*(vars(part).values() for part in parts), strict=True)
         fields = np.concatenate([list(vars(part).values()) for part in effects], axis=-1)
         return cls(Associations(*fields), *map(np.concatenate, others))
 
 
+class _Estimates(NamedTuple):
+    beta: Array
+    covariance: Array  # zero where the fit failed
+    df: Array  # (variants,)
+    firth: Array  # (variants,)
+
+
+def _diagonals(matrices: Array) -> Array:
+    return np.einsum("vii->vi", matrices)
+
+
+def _ranks(inverses: Array, matrices: Array) -> Array:
+    """The rank of each matrix is the trace of its product with its pseudo-inverse."""
+    return np.einsum("vij,vji->v", inverses, matrices).round()
+
+
 def _pseudo_inverse(matrices: Array) -> Array:
-    """A column that is zero, or repeats others, drops out."""
-    sizes = np.sqrt(np.maximum(np.einsum("vii->vi", matrices), 0))
+    """Of each symmetric matrix, scaled to a unit diagonal. A column that is zero, or repeats others, drops out."""
+    sizes = np.sqrt(np.maximum(_diagonals(matrices), 0))
     scales = np.where(sizes > 1e-5, 1 / np.maximum(sizes, 1e-5), 0)
     outer = scales[:, :, None] * scales[:, None]
     return np.linalg.pinv(matrices * outer, 1e-9, hermitian=True) * outer
 
 
-def _remove_first(gram: Array, count: int) -> tuple[Array, Array]:
-    """The Gram matrices of the later columns' residuals on the first `count`, and the rank of those."""
-    inverse, cross = _pseudo_inverse(gram[:, :count, :count]), gram[:, :count, count:]
-    rank = np.einsum("vij,vji->v", inverse, gram[:, :count, :count]).round()
-    return gram[:, count:, count:] - cross.transpose(0, 2, 1) @ inverse @ cross, rank
+def _regress_out(gram: Array, count: int) -> tuple[Array, Array]:
+    """The Gram matrices of the later columns' residuals on the first `count` columns, and the rank of those first."""
+    first = gram[:, :count, :count]
+    cross = gram[:, :count, count:]
+    inverse = _pseudo_inverse(first)
+    return gram[:, count:, count:] - cross.transpose(0, 2, 1) @ inverse @ cross, _ranks(inverse, first)
 
 
 class AncestryTests:
     def __init__(self, basis: Array, trait: Trait, ancestries: int, min_copies: float) -> None:
-        self._ancestries, self._min_copies = ancestries, min_copies
+        self._ancestries = ancestries
+        self._min_copies = min_copies
         self._null = fit_null(basis, trait) if trait.binary else None
         self._people = self._null.people if self._null else np.flatnonzero(~np.isnan(trait.values))
-        own = orthonormal(basis[self._people])
-        self._fixed = np.column_stack([own, residuals(trait.values[self._people], own)])
+        own_basis = orthonormal(basis[self._people])
+        self._covariates_and_y = np.column_stack([own_basis, residuals(trait.values[self._people], own_basis)])
 
     def __call__(self, haplotypes: Array, codes: Array) -> AncestryAssociations:
-        sides = (2 * self._people[:, None] + np.arange(2)).ravel()
-        if len(sides) < haplotypes.shape[1]:
-            haplotypes, codes = haplotypes.take(sides, axis=1), codes.take(sides, axis=1)
+        own_haplotypes = (2 * self._people[:, None] + np.arange(2)).ravel()
+        if len(own_haplotypes) < haplotypes.shape[1]:
+            haplotypes, codes = haplotypes.take(own_haplotypes, axis=1), codes.take(own_haplotypes, axis=1)
         copies, called = count_by_ancestry(haplotypes, codes, self._ancestries).transpose(1, 0, 2)
-        tested, nothing = np.minimum(copies, called - copies) >= self._min_copies, np.zeros_like(copies)
-        local = split_dosages(np.where(haplotypes < 0, haplotypes, np.float32(1)), codes, nothing)
-        columns = np.concatenate(
-            [local[:, 1:], split_dosages(haplotypes, codes, nothing) * tested[..., None]], 1, dtype=float
-        )
+        tested = np.minimum(copies, called - copies) >= self._min_copies
         present = haplotypes[:, ::2] >= 0
+
+        zeros = np.zeros_like(copies)
+        local = split_dosages(np.where(haplotypes < 0, haplotypes, np.float32(1)), codes, zeros)
+        dosages = split_dosages(haplotypes, codes, zeros) * tested[..., None]
+        columns = np.concatenate([local[:, 1:], dosages], axis=1, dtype=float)
         fit = self._logistic if self._null else self._linear
         beta, covariance, df, firth = fit(columns, present, tested)
-        failed = tested & ~(np.einsum("vii->vi", covariance) > 0)
-        tested &= ~failed.any(axis=1, keepdims=True)
-        beta, covariance = beta * tested, covariance * tested[:, None] * tested[..., None]
-        se = np.sqrt(np.where(tested, np.einsum("vii->vi", covariance), np.nan))
-        error = np.where(tested, 0, np.where(failed.any(axis=1, keepdims=True), NOT_CONVERGED, TOO_FEW_COPIES))
-        fields = (
-            np.where(tested, beta, np.nan),
-            se,
-            df[:, None] + nothing,
-            error,
-            called / 2,
-            copies,
-            firth[:, None] + nothing,
+
+        failed = (tested & ~(_diagonals(covariance) > 0)).any(axis=1, keepdims=True)
+        tested &= ~failed
+        beta = beta * tested
+        covariance = covariance * tested[:, None] * tested[..., None]
+        effects = Associations(
+            beta=np.where(tested, beta, np.nan).T,
+            se=np.sqrt(np.where(tested, _diagonals(covariance), np.nan)).T,
+            df=df + zeros.T,
+            error=np.where(tested, 0, np.where(failed, NOT_CONVERGED, TOO_FEW_COPIES)).T,
+            called=called.T / 2,
+            total=copies.T,
+            firth=firth + zeros.T,
         )
-        precision, counts = _pseudo_inverse(covariance * 1e6) * 1e6, tested.sum(axis=1)
+
+        precision = _pseudo_inverse(covariance * 1e6) * 1e6  # scaled, so that a small variance is not taken for none
         joint = np.einsum("vi,vij,vj->v", beta, precision, beta)
         shared = np.einsum("vij,vj->v", precision, beta) ** 2 / np.maximum(precision.sum(axis=(1, 2)), 1e-300)
-        tests = [self._logp(joint, counts, df), self._logp(np.maximum(joint - shared, 0), counts - 1, df)]
-        return AncestryAssociations(Associations(*(field.T for field in fields)), present.sum(axis=1), *tests)
+        joint_logp = self._wald_logp(joint, tested.sum(axis=1), df)
+        heterogeneity_logp = self._wald_logp(np.maximum(joint - shared, 0), tested.sum(axis=1) - 1, df)
+        return AncestryAssociations(effects, present.sum(axis=1), joint_logp, heterogeneity_logp)
 
-    def _logp(self, wald: Array, counts: Array, df: Array) -> Array:
-        counts = np.where(counts > 0, counts, np.nan)
-        return logp_of_chi2(wald, counts) if self._null else logp_of_f(wald / counts, counts, df)
+    def _wald_logp(self, statistic: Array, df: Array, residual_df: Array) -> Array:
+        df = np.where(df > 0, df, np.nan)
+        return logp_of_chi2(statistic, df) if self._null else logp_of_f(statistic / df, df, residual_df)
 
-    def _linear(self, columns: Array, present: Array, tested: Array) -> tuple[Array, Array, Array, Array]:
-        fixed, size = self._fixed, self._fixed.shape[1]
-        cross = (columns.reshape(-1, len(fixed)) @ fixed).reshape(len(columns), -1, size)
-        whole = np.tile(fixed.T @ fixed, (len(columns), 1, 1))
+    def _linear(self, columns: Array, present: Array, tested: Array) -> _Estimates:
+        """Least squares at every variant at once, from the Gram matrices of C, L, x and y over the people `present`."""
+        fixed = self._covariates_and_y
+        covariates = fixed.shape[1] - 1
+        cross = (columns.reshape(-1, len(fixed)) @ fixed).reshape(len(columns), -1, covariates + 1)
+        fixed_gram = np.tile(fixed.T @ fixed, (len(columns), 1, 1))
         for row in np.flatnonzero(~present.all(axis=1)):
             absent = fixed[~present[row]]
-            whole[row] -= absent.T @ absent
-        gram = np.block([[whole, cross.transpose(0, 2, 1)], [cross, columns @ columns.transpose(0, 2, 1)]])
-        order = [*range(size - 1), *range(size, gram.shape[1]), size - 1]  # the phenotype goes last
-        gram, rank = _remove_first(gram[:, order][:, :, order], size - 2 + self._ancestries)
-        inverse = _pseudo_inverse(gram[:, :-1, :-1])
-        beta, df = (inverse @ gram[:, :-1, -1:])[..., 0], present.sum(axis=1) - rank - tested.sum(axis=1)
-        variance = (gram[:, -1, -1] - (beta * gram[:, :-1, -1]).sum(axis=1)) / np.maximum(df, 1)
-        identified = np.einsum("vij,vji->v", inverse, gram[:, :-1, :-1]).round() == tested.sum(axis=1)
-        return beta, inverse * (variance * identified * (df > 0))[:, None, None], df, np.zeros(len(df))
+            fixed_gram[row] -= absent.T @ absent
+        gram = np.block([[fixed_gram, cross.transpose(0, 2, 1)], [cross, columns @ columns.transpose(0, 2, 1)]])
+        y_last = [*range(covariates), *range(covariates + 1, gram.shape[1]), covariates]
+        gram, rank = _regress_out(gram[:, y_last][:, :, y_last], covariates + self._ancestries - 1)
 
-    def _logistic(self, columns: Array, present: Array, tested: Array) -> tuple[Array, Array, Array, Array]:
+        xtx = gram[:, :-1, :-1]
+        xty = gram[:, :-1, -1]
+        yty = gram[:, -1, -1]
+        inverse = _pseudo_inverse(xtx)
+        beta = (inverse @ xty[..., None])[..., 0]
+        df = present.sum(axis=1) - rank - tested.sum(axis=1)
+        variance = (yty - (beta * xty).sum(axis=1)) / np.maximum(df, 1)
+        identified = (_ranks(inverse, xtx) == tested.sum(axis=1)) & (df > 0)
+        return _Estimates(beta, inverse * (variance * identified)[:, None, None], df, np.zeros(len(df)))
+
+    def _logistic(self, columns: Array, present: Array, tested: Array) -> _Estimates:
+        """Maximum likelihood, a variant at a time."""
         assert self._null is not None
-        beta, covariance = np.zeros(tested.shape), np.zeros((*tested.shape, self._ancestries))
+        beta = np.zeros(tested.shape)
+        covariance = np.zeros((*tested.shape, self._ancestries))
         firth = np.zeros(len(tested))
         for row in np.flatnonzero(tested.any(axis=1)):
             people = slice(None) if present[row].all() else np.flatnonzero(present[row])
@@ -114,7 +159,7 @@ class AncestryTests:
             local = orthonormal((local - local.mean(axis=1, keepdims=True)).T).T
             fit, firth[row] = self._null.refit(np.vstack([local, dosages[tested[row]]]), people)
             if fit.converged:
-                own = slice(-tested[row].sum(), None)
-                beta[row, tested[row]] = fit.coefficients[own]
-                covariance[row][np.ix_(tested[row], tested[row])] = fit.covariance[own, own]
-        return beta, covariance, np.full(len(tested), np.inf), firth
+                of_dosages = slice(-tested[row].sum(), None)
+                beta[row, tested[row]] = fit.coefficients[of_dosages]
+                covariance[row][np.ix_(tested[row], tested[row])] = fit.covariance[of_dosages, of_dosages]
+        return _Estimates(beta, covariance, np.full(len(tested), np.inf), firth)

@@ -1,7 +1,16 @@
-"""Least-squares tests of many variants against many phenotypes, each with its own people.
+"""Least-squares tests of many variants against many phenotypes, as in PLINK 2's --glm.
 
-One single-precision product per block serves every phenotype. People who lack a phenotype, or a call, are then
-subtracted, so each test is the exact regression on the people who remain.
+For a variant's dosages g, a phenotype y and covariates C, the model is y = C c + g beta + e. With P the projection
+onto C, over the n people who have both y and g:
+
+    beta = g'(I - P)y / g'(I - P)g
+    se^2 = (y'(I - P)y - beta g'(I - P)y) / (df g'(I - P)g),    df = n - rank(C) - 1
+
+One single-precision product per block gives C'g and g'y for every phenotype. The terms of people who lack a phenotype
+or a call are then subtracted, so each test is the exact regression on the people who remain.
+
+Shapes: `calls` is (variants, people), negative where missing; `basis` is C, orthonormal, (people, covariates), with
+the intercept first; `phenotypes` is (phenotypes, people).
 """
 
 from dataclasses import dataclass
@@ -25,18 +34,19 @@ ERROR_CODES = (
     "TOO_FEW_COPIES",
 )
 NO_ERROR, CONSTANT, COLLINEAR, TOO_FEW_PEOPLE, NOT_CONVERGED, TOO_FEW_COPIES = range(len(ERROR_CODES))
-MAX_VIF = 50
+MAX_VIF = 50  # the variance inflation factor above which a variant is collinear with the covariates
 _SMALL_Z = 0.02  # below this, single precision leaves too few digits of the effect
 
 
 @kernel
 def list_missing(calls: Array, counts: Array) -> tuple[Array, Array]:
-    """Where each variant's run starts in a list of its missing people, and the list."""
+    """The people with a missing call at variant v are people[starts[v] : starts[v + 1]]. Returns starts and people."""
     starts = np.zeros(len(calls) + 1, np.int64)
     starts[1:] = np.cumsum(counts)
     people = np.empty(starts[-1] + 1, np.int32)
     for variant in np.flatnonzero(counts):
-        row, end = calls[variant], np.uint64(starts[variant])
+        row = calls[variant]
+        end = np.uint64(starts[variant])
         for person in range(len(row)):
             people[end] = person
             end += np.uint64(row[person] < 0)
@@ -45,7 +55,7 @@ def list_missing(calls: Array, counts: Array) -> tuple[Array, Array]:
 
 @kernel
 def _cholesky(matrix: Array, size: int) -> None:
-    """In place, in the lower triangle, with the diagonal inverted. A dependent column becomes zero."""
+    """Factorise in place, into the lower triangle, with the diagonal inverted. A dependent column becomes zero."""
     for row in range(size):
         for column in range(row + 1):
             value = matrix[row, column]
@@ -59,7 +69,7 @@ def _cholesky(matrix: Array, size: int) -> None:
 
 @kernel
 def _whiten(factor: Array, vector: Array, size: int) -> float:
-    """Solve with `_cholesky`'s factor in place, and return the squared length."""
+    """Replace v by inverse(L) v, for `_cholesky`'s factor L, and return its squared length."""
     length = 0.0
     for row in range(size):
         value = vector[row]
@@ -79,7 +89,7 @@ def _exact_product(calls: Array, values: Array) -> float:
 
 
 @vector_kernel
-def _finish(
+def _regress(
     calls: Array,
     missing: tuple[Array, Array],
     sums: Array,
@@ -88,77 +98,91 @@ def _finish(
     gram: Array,
     included: Array,
     phenotypes: Array,
-    out: Array,
-) -> None:
-    """Fill out[beta, se, df, error][phenotype, variant] for phenotypes that share their people.
+) -> Array:
+    """(4, phenotypes, variants): beta, se, df and the error code, for phenotypes that share the people `included`.
 
-    `products` has the basis's columns and then the phenotypes', which are residuals and zero outside `included`.
+    `calls` are 0 where missing, and `missing` is from `list_missing`. The rest is over the people included: `sums` from
+    `call_sums`, `products` with each variant's C'g and then its g'y, and `gram`, which is C'C. The `phenotypes` are
+    residuals on C, and 0 for other people. Below, cg and cy are C'g and C'y, and gy is g'y.
     """
-    (starts, people), size = missing, basis.shape[1]
-    whole_factor, factor = gram.copy(), gram.copy()
-    _cholesky(whole_factor, size)
-    whole_rank, squares = np.count_nonzero(np.diag(whole_factor)), (phenotypes**2).sum(axis=1)
-    along, cross, rows = np.empty(size), np.zeros(size), np.empty((size, np.diff(starts).max()))
-    absent, values = np.empty(rows.shape[1], np.int64), np.empty(rows.shape[1])
+    starts, missing_people = missing
+    covariates = basis.shape[1]
+    out = np.empty((4, len(phenotypes), len(calls)))
+    full_factor = gram.copy()
+    _cholesky(full_factor, covariates)
+    full_rank = np.count_nonzero(np.diag(full_factor))
+    full_yy = (phenotypes**2).sum(axis=1)
+
+    factor = gram.copy()
+    cg = np.empty(covariates)
+    cy = np.zeros(covariates)
+    uncalled = np.empty(np.diff(starts).max(), np.int64)
+    uncalled_basis = np.empty((covariates, len(uncalled)))
+    uncalled_y = np.empty(len(uncalled))
     for variant in range(len(calls)):
-        called, total, total_squares = sums[variant, 0], sums[variant, 1], sums[variant, 2]
-        count, rank = 0, whole_rank
+        called, total, gg = sums[variant, 0], sums[variant, 1], sums[variant, 2]
+        uncalled_count = 0
         for place in range(starts[variant], starts[variant + 1]):
-            absent[count] = people[place]
-            count += included[people[place]]
-        if count:
-            for place in range(count):
-                for column in range(size):
-                    rows[column, place] = basis[absent[place], column]
-            for row in range(size):
+            uncalled[uncalled_count] = missing_people[place]
+            uncalled_count += included[missing_people[place]]
+        rank = full_rank
+        if uncalled_count:  # take them out of C'C
+            for place in range(uncalled_count):
+                for column in range(covariates):
+                    uncalled_basis[column, place] = basis[uncalled[place], column]
+            for row in range(covariates):
                 for column in range(row + 1):
                     lost = 0.0
-                    for place in range(count):
-                        lost += rows[row, place] * rows[column, place]
+                    for place in range(uncalled_count):
+                        lost += uncalled_basis[row, place] * uncalled_basis[column, place]
                     factor[row, column] = gram[row, column] - lost
-            _cholesky(factor, size)
+            _cholesky(factor, covariates)
             rank = np.count_nonzero(np.diag(factor))
-        for column in range(size):
-            along[column] = products[variant, column]
-        spread = total_squares - total * total / called
-        unexplained = total_squares - _whiten(factor if count else whole_factor, along, size)
+        for column in range(covariates):
+            cg[column] = products[variant, column]
+        centred_gg = gg - total * total / called
+        residual_gg = gg - _whiten(factor if uncalled_count else full_factor, cg, covariates)
         df = called - rank - 1
-        error = TOO_FEW_PEOPLE if df < 1 else CONSTANT if spread < 1e-9 * called else NO_ERROR
-        error = COLLINEAR if error == NO_ERROR and unexplained * MAX_VIF < spread else error
+        error = TOO_FEW_PEOPLE if df < 1 else CONSTANT if centred_gg < 1e-9 * called else NO_ERROR
+        if error == NO_ERROR and residual_gg * MAX_VIF < centred_gg:
+            error = COLLINEAR
         for trait in range(len(phenotypes)):
-            left, correction = squares[trait], 0.0
-            if count:
-                for place in range(count):
-                    values[place] = phenotypes[trait, absent[place]]
-                    left -= values[place] ** 2
-                for column in range(size):
+            residual_yy = full_yy[trait]
+            projected_gy = 0.0
+            if uncalled_count:  # without them, y is no longer orthogonal to C
+                for place in range(uncalled_count):
+                    uncalled_y[place] = phenotypes[trait, uncalled[place]]
+                    residual_yy -= uncalled_y[place] ** 2
+                for column in range(covariates):
                     lost = 0.0
-                    for place in range(count):
-                        lost += rows[column, place] * values[place]
-                    cross[column] = -lost
-                left -= _whiten(factor, cross, size)
-                for column in range(size):
-                    correction += cross[column] * along[column]
-            product = products[variant, size + trait] - correction
-            if product**2 * df < _SMALL_Z**2 * total_squares * left:
-                product = _exact_product(calls[variant], phenotypes[trait]) - correction
-            beta = product / unexplained if error == NO_ERROR else np.nan
+                    for place in range(uncalled_count):
+                        lost += uncalled_basis[column, place] * uncalled_y[place]
+                    cy[column] = -lost
+                residual_yy -= _whiten(factor, cy, covariates)
+                for column in range(covariates):
+                    projected_gy += cy[column] * cg[column]
+            residual_gy = products[variant, covariates + trait] - projected_gy
+            if residual_gy**2 * df < _SMALL_Z**2 * gg * residual_yy:
+                residual_gy = _exact_product(calls[variant], phenotypes[trait]) - projected_gy
+            beta = residual_gy / residual_gg if error == NO_ERROR else np.nan
             out[0, trait, variant] = beta
-            out[1, trait, variant] = np.sqrt(abs(left - beta * product) / (df * unexplained))
-            out[2, trait, variant], out[3, trait, variant] = df, error
+            out[1, trait, variant] = np.sqrt(abs(residual_yy - beta * residual_gy) / (df * residual_gg))
+            out[2, trait, variant] = df
+            out[3, trait, variant] = error
+    return out
 
 
 @dataclass
 class Associations:
-    """Each is (phenotypes, variants)."""
+    """The results of tests. Each field is (phenotypes, variants)."""
 
     beta: Array
     se: Array
     df: Array  # infinite for a z test
-    error: Array
-    called: Array
-    total: Array  # the sum of the calls
-    firth: Array
+    error: Array  # places in ERROR_CODES
+    called: Array  # the number of people tested
+    total: Array  # their copies of the allele
+    firth: Array  # whether the fit took Firth's penalty
 
     @property
     def statistic(self) -> Array:
@@ -176,60 +200,56 @@ class Associations:
         return logp_of_t(self.statistic, np.minimum(self.df, 1e15))
 
 
-class _Sample:
-    """The phenotypes that share a set of people."""
+class _PhenotypeGroup:
+    """The phenotypes that the same people have."""
 
     def __init__(self, basis: Array, phenotypes: Array, rows: list[int]) -> None:
-        self.rows, self.included = rows, ~np.isnan(phenotypes[rows[0]])
-        own = basis[self.included]
-        self.gram = own.T @ own
+        self.rows = rows
+        self.included = ~np.isnan(phenotypes[rows[0]])
+        own_basis = basis[self.included]
+        self.gram = own_basis.T @ own_basis
         self.phenotypes = np.zeros((len(rows), len(basis)))
-        self.phenotypes[:, self.included] = residuals(phenotypes[rows][:, self.included].T, orthonormal(own)).T
-        self.subtracts = self.included.mean() >= 0.5
-        self.few = np.flatnonzero(self.included != self.subtracts)
-        self.columns = Columns(basis[self.few, 1:].T)
+        self.phenotypes[:, self.included] = residuals(phenotypes[rows][:, self.included].T, orthonormal(own_basis)).T
+        self._has_most_people = self.included.mean() >= 0.5
+        self._minority = np.flatnonzero(self.included != self._has_most_people)
+        self._minority_basis = Columns(basis[self._minority, 1:].T)
+
+    def own_sums(self, calls: Array, all_sums: Array, all_cg: Array) -> tuple[Array, Array]:
+        """`call_sums` and C'g over the group's people. Only they or only the others are read, whichever are fewer."""
+        if not len(self._minority):
+            return all_sums, all_cg
+        minority_calls = calls.take(self._minority, axis=1)
+        sums = call_sums(minority_calls)
+        cg = self._minority_basis.times(np.maximum(minority_calls, 0))
+        return (all_sums - sums, all_cg - cg) if self._has_most_people else (sums, cg)
 
 
 class LinearTests:
     def __init__(self, basis: Array, phenotypes: Array) -> None:
         """`basis` is from `covariate_basis`; `phenotypes` is (phenotypes, people), NaN where missing."""
-        groups: dict[bytes, list[int]] = {}
+        rows_by_missing: dict[bytes, list[int]] = {}
         for row, values in enumerate(phenotypes):
-            groups.setdefault(np.isnan(values).tobytes(), []).append(row)
-        self._basis, self._count = basis, len(phenotypes)
-        self._samples = [_Sample(basis, phenotypes, rows) for rows in groups.values()]
-        self._columns = Columns(np.vstack([basis[:, 1:].T, *(sample.phenotypes for sample in self._samples)]))
+            rows_by_missing.setdefault(np.isnan(values).tobytes(), []).append(row)
+        self._basis = basis
+        self._phenotype_count = len(phenotypes)
+        self._groups = [_PhenotypeGroup(basis, phenotypes, rows) for rows in rows_by_missing.values()]
+        self._columns = Columns(np.vstack([basis[:, 1:].T, *(group.phenotypes for group in self._groups)]))
 
     def __call__(self, calls: Array, known_sums: Array | None = None) -> Associations:
         """`calls` is (variants, people). Give their `call_sums` where those are at hand."""
-        all_sums, covariates = call_sums(calls) if known_sums is None else known_sums, self._basis.shape[1] - 1
+        all_sums = call_sums(calls) if known_sums is None else known_sums
         missing_counts = (calls.shape[1] - all_sums[:, 0]).astype(np.int64)
         missing = list_missing(calls, missing_counts)
         zeroed = np.maximum(calls, 0) if missing_counts.any() else calls
-        all_products, out = self._columns.times(zeroed), np.zeros((7, self._count, len(calls)))
-        first = covariates
-        for sample in self._samples:
-            sums, products = all_sums, all_products[:, :covariates]
-            if len(sample.few):
-                few = calls.take(sample.few, axis=1)
-                sums, products = call_sums(few), sample.columns.times(np.maximum(few, 0))
-                if sample.subtracts:
-                    sums, products = all_sums - sums, all_products[:, :covariates] - products
+        widths = [self._basis.shape[1] - 1, *(len(group.rows) for group in self._groups)]
+        all_cg, *gy_by_group = np.split(self._columns.times(zeroed), np.cumsum(widths[:-1]), axis=1)
+        fields = np.zeros((7, self._phenotype_count, len(calls)))
+        for group, gy in zip(self._groups, gy_by_group, strict=True):
+            sums, cg = group.own_sums(calls, all_sums, all_cg)
             # The intercept's product must be exact, or a nearly constant variant would lose its variance.
-            own = all_products[:, first : first + len(sample.rows)]
-            products = np.hstack([sums[:, 1:2] * self._basis[0, 0], products, own])
-            results = np.empty((4, len(sample.rows), len(calls)))
-            _finish(
-                zeroed,
-                missing,
-                sums,
-                products,
-                self._basis,
-                sample.gram,
-                sample.included,
-                sample.phenotypes,
-                results,
+            products = np.hstack([sums[:, 1:2] * self._basis[0, 0], cg, gy])
+            fields[:4, group.rows] = _regress(
+                zeroed, missing, sums, products, self._basis, group.gram, group.included, group.phenotypes
             )
-            out[:4, sample.rows], out[4:6, sample.rows] = results, sums.T[:2, None]
-            first += len(sample.rows)
-        return Associations(*out)
+            fields[4:6, group.rows] = sums.T[:2, None]
+        return Associations(*fields)

@@ -1,4 +1,4 @@
-"""All the phenotypes of a GWAS as one test of a block of variants."""
+"""The linear and logistic tests of all of a GWAS's phenotypes together, and their genomic inflation."""
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,17 @@ from admixprs.methods.association.linear import Associations, LinearTests
 from admixprs.methods.association.logistic import LogisticTests
 from admixprs.numerics.p_values import z_of_logp
 
-_BINS = 4000
+_BINS = 4000  # of -log10 p, from 0 to 2
 
 
 class PhenotypeTests:
     def __init__(self, basis: Array, traits: list[Trait]) -> None:
         continuous = [trait.values for trait in traits if not trait.binary]
-        self._tests: list[LinearTests | LogisticTests] = (
-            [LinearTests(basis, np.array(continuous))] if continuous else []
-        )
+        self._tests: list[LinearTests | LogisticTests] = []
+        if continuous:
+            self._tests.append(LinearTests(basis, np.array(continuous)))
         self._tests += [LogisticTests(basis, trait) for trait in traits if trait.binary]
-        self._order = np.argsort(np.argsort([trait.binary for trait in traits], kind="stable"))
+        self._order = np.argsort(np.argsort([trait.binary for trait in traits], kind="stable"))  # back to that given
 
     def __call__(self, calls: Array, sums: Array) -> Array:
         """The fields of `Associations`, as (fields, phenotypes, variants)."""
@@ -30,7 +30,10 @@ class PhenotypeTests:
 
 
 def for_chromosome_x(covariates: pd.DataFrame, traits: list[Trait], sex: Array) -> tuple[Array, list[Trait]]:
-    """As in PLINK: where there are both sexes, sex is a covariate and people of unknown sex are left out."""
+    """The covariate basis and the traits for chromosome X.
+
+    As in PLINK, where there are both sexes, sex is a covariate and people of unknown sex are left out.
+    """
     if not ((sex == MALE).any() and (sex == FEMALE).any()):
         return covariate_basis(covariates), traits
     known = [Trait(trait.name, np.where(sex > 0, trait.values, np.nan), trait.binary) for trait in traits]
@@ -38,12 +41,13 @@ def for_chromosome_x(covariates: pd.DataFrame, traits: list[Trait], sex: Array) 
 
 
 def logp_histograms(logp: list[Array]) -> Array:
-    """A row for each phenotype: enough to find the median p of any number of tests."""
+    """(phenotypes, bins): counts of -log10 p, which add up over blocks and give the median of any number of tests."""
     bins = (np.minimum(own[~np.isnan(own)], 2) * (_BINS / 2) for own in logp)
     return np.array([np.bincount(own.astype(int), minlength=_BINS + 1) for own in bins])
 
 
 def genomic_inflation(histogram: Array) -> float:
+    """Lambda GC: the median chi-square statistic over its expectation under the null."""
     if not histogram.any():
         return np.nan
     median = (np.searchsorted(np.cumsum(histogram), histogram.sum() / 2) + 0.5) * 2 / _BINS

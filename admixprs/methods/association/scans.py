@@ -1,4 +1,4 @@
-"""A GWAS as a function of a run of variants: the plain test, or the test by ancestry."""
+"""A GWAS over a run of neighbouring variants: read, filter by quality, and test, plainly or by local ancestry."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,11 +22,11 @@ from admixprs.methods.association.phenotypes import PhenotypeTests, for_chromoso
 class ScannedRun:
     """The results for the variants of a run that pass the quality filter."""
 
-    rows: Array
-    dropped: dict[str, int]
+    rows: Array  # among the genotypes' variants
+    dropped: dict[str, int]  # the other variants, by reason
     alt_is_major: Array
-    plain: list[Associations] = field(default_factory=list)  # for each phenotype
-    by_ancestry: list[AncestryAssociations] = field(default_factory=list)
+    plain: list[Associations] = field(default_factory=list)  # for each phenotype; empty with local ancestry
+    by_ancestry: list[AncestryAssociations] = field(default_factory=list)  # for each phenotype; empty without it
 
 
 class Scan:
@@ -40,7 +40,9 @@ class Scan:
         min_copies: float,
     ) -> None:
         """With `ancestry`, an ancestry is tested where it has `min_copies` of each allele."""
-        self.genotypes, self.ancestry, self.traits = genotypes, ancestry, traits
+        self.genotypes = genotypes
+        self.ancestry = ancestry
+        self.traits = traits
         self._quality = quality
         basis = covariate_basis(covariates)
         if ancestry:
@@ -58,9 +60,11 @@ class Scan:
         return tests(passing.calls, passing.sums)
 
     def __call__(self, span: slice) -> ScannedRun:
-        """`span` lies on one chromosome."""
+        """Test the variants of `span`, which lies on one chromosome."""
         read = self.genotypes.haplotypes if self.ancestry else self.genotypes.dosages
-        rows, alt_is_major, results = [np.empty(0, int)], [np.empty(0, bool)], []
+        rows = [np.empty(0, int)]
+        alt_is_major = [np.empty(0, bool)]
+        results = []
         dropped = Counter[str]()
         for block in self.genotypes.blocks(phased=bool(self.ancestry), span=span):
             passing = self._quality.apply(self.genotypes, block, read(block))

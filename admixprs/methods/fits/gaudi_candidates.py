@@ -1,4 +1,9 @@
-"""From screened variants to each training set's index variants, counted by their minor allele."""
+"""The variants that enter GAUDI (Sun et al. 2024): those that pass the screen, the quality filter and clumping.
+
+Each training set of the cross-validation has its own p-values, and so its own index variants. Row k of `logp`
+(folds + 1, variants) is for the people outside fold k, and the last row for everyone. The minor allele is counted,
+since the fused lasso is not symmetric in the alleles.
+"""
 
 from dataclasses import dataclass
 
@@ -30,10 +35,10 @@ class CandidateRules:
 class Candidates:
     genotypes: Genotypes
     counts: AncestryCounts
-    logp: Array  # (folds + 1, variants); NaN where the variant is no index variant of that training set
+    logp: Array  # NaN where the variant is not an index variant of that training set
 
     def index_variants(self, fold: int, min_logp: float) -> tuple[Array, Array]:
-        """Their rows and -log10 p, the least p first."""
+        """The rows and -log10 p of the index variants of the training set without `fold`, the least p first."""
         rows = np.flatnonzero(self.logp[fold] >= min_logp)
         rows = rows[np.argsort(-self.logp[fold, rows], kind="stable")]
         return rows, self.logp[fold, rows]
@@ -54,6 +59,7 @@ def choose_candidates(study: Study, screen: Screen, min_logp: float, rules: Cand
     genotypes = genotypes.take_variants(kept, count_ref[kept])
     # Variants in perfect LD tie but for rounding, which must not decide between them.
     logp = screen.logp[:, kept].round(4)
+    # An external GWAS gives every training set the same p-values, which are then clumped once.
     distinct, places = np.unique(np.nan_to_num(logp, nan=-1), axis=0, return_inverse=True)
     is_index = index_variants(genotypes, distinct, round(min_logp, 4), *rules.clump)[places]
     logp = np.where(is_index, logp, np.nan)

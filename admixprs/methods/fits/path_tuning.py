@@ -1,7 +1,14 @@
-"""Tune a penalised regression by cross-validation, over levels of screening and paths of penalties."""
+"""Cross-validation of a penalised regression over a grid, which GAUDI and slaPRS share.
+
+The grid is (levels, paths, steps). A level is a p threshold, which decides the columns of x (columns, people). A path
+is a mixture of the penalties: a gamma in GAUDI, an alpha in slaPRS. Its steps are descending lambdas, solved by `Admm`
+from warm starts. A grid point's accuracy is the correlation of score and phenotype in the held-out people, after
+covariates.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,31 +23,38 @@ from admixprs.runtime.journal import journal, log
 from admixprs.runtime.parallel import ordered_map
 from admixprs.runtime.resources import limits
 
-STEPS, _STEPS_PER_BATCH = 20, 4
-_TUNING_TOLERANCE, _FINAL_TOLERANCE = 3e-3, 2e-5
+STEPS = 20  # of a default path
+_STEPS_PER_BATCH = 4  # solved together, as one matrix product
+_TUNING_TOLERANCE = 3e-3
+_FINAL_TOLERANCE = 2e-5
 # A path stops once this share of its columns is in use and its held-out correlation has fallen this far.
-_DENSE, _FALL = 0.3, 0.002
+_DENSE = 0.3
+_FALL = 0.002
 _SPARE_BYTES = 150 << 20  # for compiling, and for the blocks being read
 # Smaller problems take a thread per fold. On a busy node, BLAS's threads would mostly wait for one another.
 _SMALL_BYTES = 600 << 20
 
 
 def require_room(columns: int, people: int, remedy: str, besides: int = 0) -> bool:
-    """For the largest problem of a fit, before its first fold. Returns whether its folds should run side by side."""
+    """Refuse a fit whose largest problem does not fit in memory. Returns whether its folds should run in parallel."""
     needed = 4 * columns * people + working_bytes(columns, people) + besides
     limits.require_memory(needed + _SPARE_BYTES, f"Fitting {columns:,} columns", remedy)
     return needed <= _SMALL_BYTES and limits.has_room(limits.threads * (needed + _SPARE_BYTES))
 
 
 class TrainingSet:
-    """Everyone outside `fold`. The fold after the last holds nobody."""
+    """The people outside `fold`. With `fold` equal to the number of folds, that is everyone."""
 
     def __init__(self, study: Study, fold: int) -> None:
         order = study.id_order()
-        training, held_out = order[study.folds[order] != fold], order[study.folds[order] == fold]
-        self.fold, self.size, self.order = fold, len(training), np.concatenate([training, held_out])
+        training = order[study.folds[order] != fold]
+        held_out = order[study.folds[order] == fold]
+        self.fold = fold
+        self.size = len(training)
+        self.order = np.concatenate([training, held_out])  # of the people in x
+        self.share = len(training) / len(order)  # by which penalties scale, since the loss is a sum over people
         self.basis = covariate_basis(study.covariates.iloc[training], refuse_collinear=False)
-        self.trait, self.share = study.trait.take(training), len(training) / len(order)
+        self.trait = study.trait.take(training)
         self.held_out = HeldOut(study, held_out) if len(held_out) else None
 
     def new_matrix(self, columns: int) -> Array:
@@ -48,6 +62,7 @@ class TrainingSet:
         return np.empty((columns, len(self.order)), np.float32)
 
     def remove_covariates(self, x: Array) -> None:
+        """Replace the training people's part of x by its residuals on the covariates."""
         basis = self.basis.astype(np.float32)
         for start in range(0, len(x), 1024):
             rows = x[start : start + 1024, : self.size]
@@ -59,16 +74,18 @@ class Problem:
     """The columns of one training set at one level."""
 
     x: Array  # after `remove_covariates`
-    starts: Array  # of the groups that fuse
-    neighbours: Array | None = None
-    paths: Array | bool = True  # those worth following
+    starts: Array  # the first column of each group whose weights fuse, and the end
+    neighbours: Array | None = None  # the columns in an order in which correlated ones are close
+    paths: Array | bool = True  # the mask of paths to follow
     patience: int = 0  # a path does not stop with fewer columns in use
 
     def solver(self, people: TrainingSet) -> Admm:
-        x, trait = self.x[:, : people.size], people.trait
+        x = self.x[:, : people.size]
+        trait = people.trait
         return Admm(x, self.starts, trait.values, people.basis, trait.binary, self.neighbours)
 
     def correlations(self, people: TrainingSet, solution: Solution) -> Array:
+        """The held-out correlation of each of the solution's points, NaN where it did not converge."""
         assert people.held_out is not None
         found = people.held_out.correlations(solution.coefficients @ self.x[:, people.size :])
         return np.where(solution.converged, found, np.nan)
@@ -87,8 +104,14 @@ class Tuned:
     coefficients: Array
 
     def grid_columns(self) -> dict[str, Array]:
-        folds, r2 = np.count_nonzero(~np.isnan(self.validation.correlations), axis=0), self.validation.r2_by_point()
+        """The columns of OUT.cv.tsv that say how each grid point did."""
+        r2 = self.validation.r2_by_point()
+        folds = np.count_nonzero(~np.isnan(self.validation.correlations), axis=0)
         return {"R2": r2, "FOLDS": folds, "CHOSEN": (np.arange(len(r2)) == self.point).astype(int)}
+
+    def facts(self, points: dict[str, Array]) -> dict[str, Any]:
+        """cv_r2, and the chosen value of each setting in `points`, which has a value for every grid point."""
+        return {"cv_r2": self.validation.r2()} | {name.lower(): values[self.point] for name, values in points.items()}
 
 
 def tune(
@@ -97,14 +120,15 @@ def tune(
     usable_levels: Array,
     penalties: Array,
     max_iterations: int,
-    side_by_side: bool,
+    parallel_folds: bool,
 ) -> Tuned:
-    """`penalties` is (paths, steps, 3), for all the people and descending. List the simplest models first.
+    """Choose the best grid point by cross-validation, and fit it in everyone.
 
-    `usable_levels` marks those with columns in the final fit.
+    `penalties` is (paths, steps, 3), scaled for all the people. Ties go to the earlier point, so list the simplest
+    models first. `usable_levels` marks the levels that have columns in the final fit.
     """
     shape = len(usable_levels), *penalties.shape[:2]
-    validation = _cross_validate(study, build, shape, penalties, max_iterations, side_by_side)
+    validation = _cross_validate(study, build, shape, penalties, max_iterations, parallel_folds)
     usable = np.repeat(usable_levels, shape[1] * shape[2]) & ~np.isnan(validation.r2_by_point())
     if not usable.any():
         raise InputError("No grid point converged in every fold. Raise --max-iterations, or the penalties.")
@@ -132,35 +156,39 @@ def _cross_validate(
     shape: tuple[int, ...],
     penalties: Array,
     max_iterations: int,
-    side_by_side: bool,
+    parallel_folds: bool,
 ) -> CrossValidation:
     def one_fold(fold: int) -> tuple[Array, int]:
         log.info(f"Fold {fold + 1} of {study.fold_count}")
         people = TrainingSet(study, fold)
-        correlations, failures, levels, last = np.zeros(shape), 0, build(people), None
+        problem_at = build(people)
+        correlations = np.zeros(shape)
+        failures = 0
+        previous = None
         for level in range(shape[0]):
-            if (problem := levels(level)) and problem is last:
+            problem = problem_at(level)
+            if problem and problem is previous:
                 correlations[level] = correlations[level - 1]
             elif problem:
                 correlations[level], failed = _follow_paths(problem, people, penalties, max_iterations)
                 failures += failed
-            last = problem
+            previous = problem
         return correlations.ravel(), failures
 
     def one_point(people: TrainingSet, level: int, path: int, step: int) -> float:
         problem = build(people)(level)
         assert problem is not None
-        solution = problem.solver(people).solve(
-            penalties[path, [step]] * people.share, _TUNING_TOLERANCE, max_iterations
-        )
+        penalty = penalties[path, [step]] * people.share
+        solution = problem.solver(people).solve(penalty, _TUNING_TOLERANCE, max_iterations)
         return problem.correlations(people, solution)[0]
 
-    folds = range(study.fold_count)
-    correlations, failures = zip(*(ordered_map(one_fold, folds) if side_by_side else map(one_fold, folds)), strict=True)
+    map_folds = ordered_map if parallel_folds else map
+    correlations, failures = zip(*map_folds(one_fold, range(study.fold_count)), strict=True)
     if sum(failures):
         journal.warn(f"{sum(failures)} fits did not converge in tuning, so they are not chosen (--max-iterations).")
     validation = CrossValidation(np.array(correlations), np.bincount(study.folds))
-    # A fold's own phenotypes stop its paths, so they must not decide whether it is scored at the others' choice.
+    # Each fold is scored at the point that the others chose. Its own paths may have stopped before that point, and
+    # leaving it out then would let its phenotypes bias cv_r2, so the point is fitted now.
     for fold, point in enumerate(validation.choices()):
         if np.isnan(validation.correlations[fold, point]):
             validation.late[fold] = one_point(TrainingSet(study, fold), *map(int, np.unravel_index(point, shape)))
@@ -169,8 +197,11 @@ def _cross_validate(
 
 def _follow_paths(problem: Problem, people: TrainingSet, penalties: Array, max_iterations: int) -> tuple[Array, int]:
     """Held-out correlations (paths, steps), and how many points did not converge. All paths advance together."""
-    correlations, failures = np.full(penalties.shape[:2], np.nan), 0
-    paths, solver, start = np.flatnonzero(problem.paths & np.ones(len(penalties), bool)), problem.solver(people), None
+    correlations = np.full(penalties.shape[:2], np.nan)
+    failures = 0
+    paths = np.flatnonzero(problem.paths & np.ones(len(penalties), bool))
+    solver = problem.solver(people)
+    start = None
     for first in range(0, penalties.shape[1], _STEPS_PER_BATCH):
         steps = slice(first, first + _STEPS_PER_BATCH)
         batch = penalties[paths, steps] * people.share
@@ -183,7 +214,8 @@ def _follow_paths(problem: Problem, people: TrainingSet, penalties: Array, max_i
         best = np.fmax.reduce(correlations[paths], axis=1)
         is_dense = np.count_nonzero(last.coefficients, axis=1) > max(_DENSE * len(problem.x), problem.patience)
         going = last.converged & ~(is_dense & (found[:, -1] < best - _FALL))
-        paths, start = paths[going], last.take(going)
+        paths = paths[going]
+        start = last.take(going)
         if not len(paths):
             break
     return correlations, failures

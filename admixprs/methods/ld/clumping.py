@@ -1,7 +1,14 @@
-"""Greedy LD clumping by PLINK 2's rule, on the squared correlation of genotypes.
+"""Greedy LD clumping, by the rule of PLINK 2's --clump.
 
-Each chromosome streams through a bounded buffer. A variant whose fate depends on variants not yet read is carried
+In order of p, each variant that passes the threshold and is not yet claimed becomes an index variant. It claims the
+unclaimed variants within the radius whose r2 with it is above the limit. r2 is the squared correlation of dosages g,
+over the people called at both variants.
+
+Each chromosome streams through a bounded buffer. A variant whose clump depends on variants not yet read is carried
 over, so the result is that of holding everything at once.
+
+Shapes: `logp` (-log10 p), `ranks` and `owners` are (sets, variants), for several sets of p-values that share one pass.
+Within this module a variant's owner is the rank, by p, of its index variant.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +22,7 @@ from admixprs.cohort.allele_counts import call_sums
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.variant_filters import in_intervals
 from admixprs.runtime.jit import kernel, vector_kernel
-from admixprs.runtime.parallel import ordered_map
+from admixprs.runtime.parallel import for_each, ordered_map
 
 UNCLAIMED = np.iinfo(np.int64).max
 _BUFFER_BYTES = 1 << 26
@@ -36,13 +43,15 @@ def _popcount(context: Any, word: Any) -> Any:
 
 @kernel
 def _bit_planes(calls: Array) -> Array:
-    """(variants, 2 * words): a plane for homozygous, and one for 'two copies' or, if not homozygous, missing."""
+    """Hard calls as (variants, 2 * words) of bits: a plane set for 0 or 2 copies, then one set for 2 or missing."""
     width = (calls.shape[1] + 63) // 64 * 8
     planes = np.zeros((len(calls), 2 * width), np.uint8)
     for variant in range(len(calls)):
-        homozygous, signs = planes[variant, :width], planes[variant, width:]
+        homozygous = planes[variant, :width]
+        signs = planes[variant, width:]
         for bit in range(8):
-            stripe, mask = calls[variant, bit * width : (bit + 1) * width], np.uint8(1 << bit)
+            stripe = calls[variant, bit * width : (bit + 1) * width]
+            mask = np.uint8(1 << bit)
             for index in range(len(stripe)):
                 homozygous[index] |= np.uint8(np.uint8(stripe[index] & 1) - np.uint8(1)) & mask
             for index in range(len(stripe)):  # the missing code, -9, has both low bits set
@@ -52,14 +61,13 @@ def _bit_planes(calls: Array) -> Array:
 
 @kernel
 def _hard_product(planes: Array, one: int, other: int) -> int:
-    """The sum of (g1 - 1)(g2 - 1)."""
-    words, total = planes.shape[1] // 2, 0
-    first, first_signs, second, second_signs = (
-        planes[one],
-        planes[one, words:],
-        planes[other],
-        planes[other, words:],
-    )
+    """The sum of (g1 - 1)(g2 - 1) over the people called at both variants."""
+    words = planes.shape[1] // 2
+    first = planes[one]
+    first_signs = planes[one, words:]
+    second = planes[other]
+    second_signs = planes[other, words:]
+    total = 0
     for word in range(words):
         both = first[word] & second[word]
         total += _popcount(both) - 2 * _popcount(both & (first_signs[word] ^ second_signs[word]))
@@ -68,14 +76,13 @@ def _hard_product(planes: Array, one: int, other: int) -> int:
 
 @kernel
 def _hard_losses(planes: Array, one: int, other: int) -> tuple[float, float, float]:
-    """What `one` loses where `other` is missing: calls, the sum of g - 1, and the sum of its square."""
-    words, calls, homozygous, twos = planes.shape[1] // 2, 0, 0, 0
-    first, first_signs, second, second_signs = (
-        planes[one],
-        planes[one, words:],
-        planes[other],
-        planes[other, words:],
-    )
+    """Over the people called at `one` and missing at `other`: their count, and the sums of g - 1 and its square."""
+    words = planes.shape[1] // 2
+    first = planes[one]
+    first_signs = planes[one, words:]
+    second = planes[other]
+    second_signs = planes[other, words:]
+    calls = homozygous = twos = 0
     for word in range(words):
         absent = second_signs[word] & ~second[word]
         calls += _popcount(absent & (first[word] | ~first_signs[word]))
@@ -86,7 +93,9 @@ def _hard_losses(planes: Array, one: int, other: int) -> tuple[float, float, flo
 
 @vector_kernel
 def _dosage_product(dosages: Array, one: int, other: int) -> float:
-    first, second, total = dosages[one], dosages[other], 0.0
+    """As `_hard_product`."""
+    first, second = dosages[one], dosages[other]
+    total = 0.0
     for person in range(len(first)):
         product = (np.float64(first[person]) - 1) * (np.float64(second[person]) - 1)
         total += product if (first[person] >= 0) & (second[person] >= 0) else 0.0
@@ -95,17 +104,21 @@ def _dosage_product(dosages: Array, one: int, other: int) -> float:
 
 @vector_kernel
 def _dosage_losses(dosages: Array, one: int, other: int) -> tuple[float, float, float]:
-    first, second, calls, total, squares = dosages[one], dosages[other], 0.0, 0.0, 0.0
+    """As `_hard_losses`."""
+    first, second = dosages[one], dosages[other]
+    calls = total = squares = 0.0
     for person in range(len(first)):
         lost = np.float64((first[person] >= 0) & (second[person] < 0))
         value = lost * (first[person] - 1.0)
-        calls, total, squares = calls + lost, total + value, squares + value * value
+        calls += lost
+        total += value
+        squares += value * value
     return calls, total, squares
 
 
 @kernel
 def _r2(planes: Array, dosages: Array, sums: Array, people: int, one: int, other: int) -> float:
-    """Over the people called at both. Either `planes` or `dosages` is empty; `sums` are of g - 1."""
+    """Either `planes` or `dosages` is empty. `sums` (variants, 3) counts the calls, and sums g - 1 and its square."""
     hard = len(planes) > 0
     product = _hard_product(planes, one, other) if hard else _dosage_product(dosages, one, other)
     count, first, first_squares = sums[one, 0], sums[one, 1], sums[one, 2]
@@ -132,9 +145,10 @@ def _claim(
     undecided: Array,
     limits: tuple[int, float, float],
 ) -> None:
-    """Set each variant's owner, the rank of its index variant; or mark it undecided.
+    """Clump one buffer for one set of p-values, updating `owners` and `undecided`.
 
-    Ranks below limits[0] may be index variants; the other limits are the r2 and the radius.
+    A variant is undecided if one not yet read could claim it, or if it is in LD with an undecided one of lesser p.
+    `limits` has the number of ranks that may be index variants, the r2 limit, and the radius in base pairs.
     """
     candidates, r2, radius = limits
     for one in np.argsort(ranks):
@@ -147,16 +161,17 @@ def _claim(
             owners[one] = rank
         for other in range(np.searchsorted(pos, pos[one] - radius, "right"), np.searchsorted(pos, pos[one] + radius)):
             is_open = rank < ranks[other] < UNCLAIMED and owners[other] > rank
-            if is_open and not (undecided[one] and undecided[other]):  # noqa: SIM102  (the test below is the cost)
-                if _r2(planes, dosages, sums, people, one, other) > r2 * _TIE:
-                    if undecided[one]:
-                        undecided[other] = True
-                    else:
-                        owners[other] = rank
+            if not is_open or (undecided[one] and undecided[other]):
+                continue
+            if _r2(planes, dosages, sums, people, one, other) > r2 * _TIE:
+                if undecided[one]:
+                    undecided[other] = True
+                else:
+                    owners[other] = rank
 
 
 def clump(genotypes: Genotypes, logp: Array, min_logp: float, r2: float, kb: float) -> Array:
-    """For each row of `logp` (sets, variants), each variant's index variant: itself, another, or -1.
+    """(sets, variants): the row of each variant's index variant, which may be its own, or -1 if it is in no clump.
 
     Variants whose logp is NaN take no part, and those under `min_logp` cannot be index variants.
     """
@@ -164,69 +179,56 @@ def clump(genotypes: Genotypes, logp: Array, min_logp: float, r2: float, kb: flo
     ranks = np.empty_like(orders)
     np.put_along_axis(ranks, orders, np.arange(logp.shape[1]), axis=1)
     ranks[np.isnan(logp)] = UNCLAIMED
-    owners, candidates = np.full(logp.shape, UNCLAIMED), (logp >= min_logp).sum(axis=1)
+    owners = np.full(logp.shape, UNCLAIMED)
+    candidates = (logp >= min_logp).sum(axis=1)
 
     def work(span: slice) -> None:
         _clump_chromosome(genotypes, span, ranks, owners, candidates, r2, 1000.0 * kb)
 
-    for _ in ordered_map(work, genotypes.chromosome_spans(), "Clumping"):
-        pass
+    for_each(work, genotypes.chromosome_spans(), "Clumping")
     claimed = owners < UNCLAIMED
     return np.where(claimed, np.take_along_axis(orders, owners * claimed, axis=1), -1)
 
 
 def _clump_chromosome(
-    genotypes: Genotypes,
-    span: slice,
-    ranks: Array,
-    owners: Array,
-    candidates: Array,
-    r2: float,
-    radius: float,
+    genotypes: Genotypes, span: slice, ranks: Array, owners: Array, candidates: Array, r2: float, radius: float
 ) -> None:
+    """Fill `owners` within `span`. `candidates` (sets,) counts the variants that may be index variants."""
+
     def read(block: slice) -> tuple[Array, Array, Array]:
         calls = genotypes.dosages(block)
         called, total, squares = call_sums(calls).T
         sums = np.column_stack([called, total - called, squares - 2 * total + called])
-        return (
-            np.arange(block.start, block.stop),
-            calls if genotypes.has_dosages else _bit_planes(calls),
-            sums,
-        )
+        return np.arange(block.start, block.stop), calls if genotypes.has_dosages else _bit_planes(calls), sums
 
-    buffer: list[tuple[Array, ...]] = []
+    people = len(genotypes.people)
     pending = ranks[:, span] < UNCLAIMED
-    fresh_bytes, carried_bytes = 0, 0
-    for part in ordered_map(read, genotypes.blocks(span=span)):
-        buffer.append(part)
-        fresh_bytes, following = fresh_bytes + part[1].nbytes, part[0][-1] + 1
-        if fresh_bytes < max(_BUFFER_BYTES, carried_bytes) and following < span.stop:
+    buffer: list[tuple[Array, ...]] = []
+    fresh_bytes = carried_bytes = 0
+    for rows, calls, sums in ordered_map(read, genotypes.blocks(span=span)):
+        buffer.append((rows, calls, sums))
+        fresh_bytes += calls.nbytes
+        next_row = rows[-1] + 1
+        if fresh_bytes < max(_BUFFER_BYTES, carried_bytes) and next_row < span.stop:
             continue
         rows, calls, sums = map(np.concatenate, zip(*buffer, strict=True))
         buffer.clear()
+        planes = np.empty((0, 0), np.uint64) if genotypes.has_dosages else calls
+        dosages = calls if genotypes.has_dosages else np.empty((0, 0), np.float32)
         pos = genotypes.pos[rows].astype(float)
-        near_end = pos + radius > (genotypes.pos[following] if following < span.stop else np.inf)
-        planes, dosages = (
-            (np.empty((0, 0), np.uint64), calls) if genotypes.has_dosages else (calls, np.empty((0, 0), "f4"))
-        )
-        for place, count in enumerate(candidates):
-            own_ranks = np.where(pending[place, rows - span.start], ranks[place, rows], UNCLAIMED)
-            own_owners, undecided = owners[place, rows], near_end & pending[place, rows - span.start]
-            _claim(
-                planes,
-                dosages,
-                sums,
-                len(genotypes.people),
-                pos,
-                own_ranks,
-                own_owners,
-                undecided,
-                (count, r2, radius),
-            )
-            owners[place, rows], pending[place, rows - span.start] = own_owners, undecided
-        carried = pending[:, rows - span.start].any(axis=0)
+        near_end = pos + radius > (genotypes.pos[next_row] if next_row < span.stop else np.inf)
+        places = rows - span.start
+        for p_set, count in enumerate(candidates):
+            own_ranks = np.where(pending[p_set, places], ranks[p_set, rows], UNCLAIMED)
+            own_owners = owners[p_set, rows]
+            undecided = near_end & pending[p_set, places]
+            _claim(planes, dosages, sums, people, pos, own_ranks, own_owners, undecided, (count, r2, radius))
+            owners[p_set, rows] = own_owners
+            pending[p_set, places] = undecided
+        carried = pending[:, places].any(axis=0)
         buffer.append((rows[carried], calls[carried], sums[carried]))
-        fresh_bytes, carried_bytes = 0, buffer[0][1].nbytes
+        fresh_bytes = 0
+        carried_bytes = buffer[0][1].nbytes
 
 
 def index_variants(genotypes: Genotypes, logp: Array, min_logp: float, r2: float, kb: float) -> Array:
@@ -239,11 +241,10 @@ def index_variants(genotypes: Genotypes, logp: Array, min_logp: float, r2: float
 
 
 def within_reach(genotypes: Genotypes, candidates: Array, kb: float) -> Array:
-    """A mask that holds every variant that one of the `candidates` could claim."""
+    """A mask that includes every variant within `kb` of one of the `candidates`, which is a mask too."""
+    if 2 * candidates.sum() >= len(candidates):  # too few could be left out to repay the search
+        return np.ones(len(candidates), bool)
     pos = genotypes.pos[candidates].astype(np.int64)
     reach = min(int(1000 * kb), 1 << 30)
-    if 2 * candidates.sum() >= len(candidates):
-        return np.ones(len(candidates), bool)
-    return in_intervals(
-        genotypes.variants, np.column_stack([genotypes.chrom[candidates], np.maximum(pos - reach, 0), pos + reach])
-    )
+    intervals = np.column_stack([genotypes.chrom[candidates], np.maximum(pos - reach, 0), pos + reach])
+    return in_intervals(genotypes.variants, intervals)
