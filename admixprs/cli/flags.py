@@ -37,7 +37,8 @@ def signature_of(options: type[Options]) -> inspect.Signature:
     """A function signature with a parameter for each field, from which typer builds the flags."""
     parameters = []
     for heading, field in _fields_by_group(options):
-        default, several = default_of(field), takes_several(field)
+        default = default_of(field)
+        several = takes_several(field)
         help_text = field.metadata["help"]
         if default not in (None, [], False) or (default is not False and default == 0):
             help_text += f" Default: {','.join(map(str, default)) if several else default}."

@@ -12,12 +12,14 @@ UNSTATED, INSERTION, DELETION = (_FIXED.index(allele) for allele in ("", "I", "D
 
 
 def complement(codes: Array) -> Array:
-    """Of single bases; other alleles stay as they are."""
+    """The other strand's allele, for single bases. Other alleles stay as they are."""
     return np.where(codes < UNSTATED, 3 - codes, codes)
 
 
 @dataclass
 class AlleleCodes:
+    """The two alleles of each variant of a table. A, C, G and T are 0 to 3."""
+
     first: Array
     second: Array
     growth: Array  # the sign of the first allele's length minus the second's
@@ -38,6 +40,7 @@ def _without_shared_ending(first: str, second: str) -> tuple[str, str]:
 
 
 def encode_alleles(*tables: tuple[pd.Series, pd.Series]) -> list[AlleleCodes]:
+    """Codes for each table's two columns of alleles. Equal alleles have equal codes in all the tables."""
     numbers = {allele: number for number, allele in enumerate(_FIXED)}
 
     def encode(allele: str) -> int:

@@ -16,20 +16,22 @@ def full_ids(people: pd.DataFrame, separator: str = "\t") -> pd.Series:
 
 
 def mark_shared_iids(people: pd.DataFrame) -> pd.DataFrame:
-    """Done before any filter: an IID that two families share must not become 'unique' when one is removed."""
+    """Add the column shares_iid. Call it before any filter, which could make a shared IID look unique."""
     return people.assign(shares_iid=people.iid.duplicated(keep=False))
 
 
 def evenly(rows: Array, count: int) -> Array:
-    """At most `count` of them, evenly spread."""
+    """At most `count` of the rows, evenly spread."""
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
 
 
 def id_columns(people: pd.DataFrame) -> dict[str, pd.Series]:
+    """The ID columns of an output table, with FID only if someone has one."""
     return {"#FID": people.fid, "IID": people.iid} if (people.fid != NO_FID).any() else {"#IID": people.iid}
 
 
 def _find(keys: pd.Series, wanted: pd.Series) -> Array:
+    """The place of each of `wanted` among the `keys`, or -1."""
     codes, _ = pd.factorize(pd.concat([keys, wanted], ignore_index=True))
     rows = np.full(codes.max(initial=0) + 1, -1)
     rows[codes[: len(keys)]] = np.arange(len(keys))
@@ -45,24 +47,30 @@ def rows_of(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path, repe
                 one, other = (pd.DataFrame({"iid": ids, "fid": NO_FID}) for ids in (ours, theirs))
                 return rows_of(one, other, source, repeats)
         return rows
-    twice = np.array(listed.iid.duplicated(keep=False))
-    if twice.any():
-        again = twice & np.array(full_ids(listed).duplicated(keep=False))
-        if not repeats and (clash := again & np.array(listed.iid.isin(people.iid))).any():
-            raise InputError(f"{source} lists {listed.iid[clash].iloc[0]} twice. Keep one row per person.")
-        distinct = listed[twice].drop_duplicates(["fid", "iid"]).iid
-        twice = np.array(listed.iid.isin(distinct[distinct.duplicated()]))
-    unclear = (rows >= 0) & (np.array(people.get("shares_iid", False)) | twice[rows])
-    if unclear.any():
-        by_family = _find(full_ids(listed), full_ids(people[unclear]))
-        lacks_fid = (np.array(listed.fid)[rows[unclear]] == NO_FID) | np.array(people.fid[unclear] == NO_FID)
-        if (lost := lacks_fid & (by_family < 0)).any():
+    shares_iid = _shared_iids(listed, people, source, repeats)
+    needs_fid = (rows >= 0) & (np.array(people.get("shares_iid", False)) | shares_iid[rows])
+    if needs_fid.any():
+        by_full_id = _find(full_ids(listed), full_ids(people[needs_fid]))
+        lacks_fid = (np.array(listed.fid)[rows[needs_fid]] == NO_FID) | np.array(people.fid[needs_fid] == NO_FID)
+        if (ambiguous := lacks_fid & (by_full_id < 0)).any():
             raise InputError(
-                f"{source}: the IID {people.iid[unclear].iloc[lost.argmax()]} belongs to several people. "
+                f"{source}: the IID {people.iid[needs_fid].iloc[ambiguous.argmax()]} belongs to several people. "
                 "Give FID and IID in every file, or make the IIDs unique."
             )
-        rows[unclear] = by_family
+        rows[needs_fid] = by_full_id
     return rows
+
+
+def _shared_iids(listed: pd.DataFrame, people: pd.DataFrame, source: str | Path, repeats: bool) -> Array:
+    """The mask of rows of `listed` whose IID occurs under several FIDs."""
+    same_iid = np.array(listed.iid.duplicated(keep=False))
+    if not same_iid.any():
+        return same_iid
+    same_person = np.array(full_ids(listed).duplicated(keep=False))
+    if not repeats and (clash := same_person & np.array(listed.iid.isin(people.iid))).any():
+        raise InputError(f"{source} lists {listed.iid[clash].iloc[0]} twice. Keep one row per person.")
+    iids = listed[same_iid].drop_duplicates(["fid", "iid"]).iid
+    return np.array(listed.iid.isin(iids[iids.duplicated()]))
 
 
 def require_rows(people: pd.DataFrame, listed: pd.DataFrame, source: str | Path, repeats: bool = False) -> Array:

@@ -16,7 +16,7 @@ from admixprs.outputs.simulation import (
 )
 from admixprs.runtime.journal import journal
 from admixprs.simulate.mosaics import Genome, Mosaics
-from admixprs.simulate.traits import Architecture, draw_effects, genetic_values
+from admixprs.simulate.traits import Architecture, draw_effects, draw_phenotypes, scale_to_heritability
 from admixprs.simulate.writers import write_msp
 
 _CONCENTRATION = 10  # of the Dirichlet distribution of people's ancestry shares
@@ -34,17 +34,16 @@ def simulate(options: SimulateOptions) -> None:
 
         architecture = Architecture(options.traits, options.causal, options.causal_in, options.p_shared, options.rho)
         effects = draw_effects(founders, names, architecture, np.random.default_rng([options.seed, 3]))
-        values = genetic_values(cohort, effects)
-        scales = np.sqrt(options.h2 / np.maximum(values.var(axis=1), 1e-300))
-        effects.sizes *= scales[effects.traits, None]
+        values = scale_to_heritability(effects, cohort, options.h2)
+        phenotypes = draw_phenotypes(values, options.h2, options.prevalence, rng)
+        is_test = rng.permutation(options.people) < round(options.test_share * options.people)
 
         ids = numbered_ids("sim", options.people)
-        sex = rng.integers(1, 3, options.people)
-        write_genotypes(run, "", cohort, pd.DataFrame({"#IID": ids, "SEX": sex}), options)
+        write_genotypes(run, "", cohort, pd.DataFrame({"#IID": ids, "SEX": phenotypes.sex}), options)
         fractions = write_msp(run.output(".msp.tsv.gz"), cohort, names, ids)
-        truth = {"#IID": ids} | dict(zip(names, fractions.T, strict=True))
-        write_people(run, truth, values * scales[:, None], sex, options, rng)
+        write_people(run, ids, phenotypes, pd.DataFrame(fractions, columns=names), is_test)
         write_effects(run, genome, effects, names)
+
         for code, name in enumerate(names):
             if size := int(gwas_sizes.get(name, 0)):
                 unadmixed = Mosaics(genome, np.eye(len(names))[[code] * size], 0, [options.seed, 4, code])

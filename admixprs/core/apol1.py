@@ -6,6 +6,6 @@ _FLANK = 500_000
 
 
 def apol1_region(build: str | None) -> list[int]:
-    """The gene and 500 kb each side. With the build unknown, the region of both."""
+    """Chromosome, first and last position of the gene with 500 kb each side. With no build, it spans both builds'."""
     spans = [span for name, span in _APOL1_GENE.items() if build in (None, name)]
     return [APOL1_CHROMOSOME, min(spans)[0] - _FLANK, max(spans)[1] + _FLANK]

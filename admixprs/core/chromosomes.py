@@ -7,16 +7,13 @@ import pandas as pd
 
 from admixprs.arrays import Array
 
-X, PSEUDOAUTOSOMAL = 23, 25
+X = 23
+PSEUDOAUTOSOMAL = 25
 MAX_POSITION = 2**31 - 1
 AUTOSOMES = frozenset(range(1, X))
 OTHER = 0  # Y, MT and unplaced contigs, which no command uses
-CHROMOSOME_CODES = {str(code): code for code in (*range(1, X + 1), PSEUDOAUTOSOMAL)} | {
-    "X": X,
-    "XY": PSEUDOAUTOSOMAL,
-    "PAR1": PSEUDOAUTOSOMAL,
-    "PAR2": PSEUDOAUTOSOMAL,
-}
+CHROMOSOME_CODES = {str(code): code for code in range(1, X + 1)} | {"X": X}
+CHROMOSOME_CODES |= dict.fromkeys([str(PSEUDOAUTOSOMAL), "XY", "PAR1", "PAR2"], PSEUDOAUTOSOMAL)
 
 
 def chromosome_code(name: str) -> int:
@@ -38,6 +35,7 @@ def chromosome_names(codes: Array) -> pd.Series:
 
 
 def chromosome_list(codes: Collection[int]) -> str:
+    """As words for a message, such as 'chromosomes 1, 2, X'."""
     return f"chromosome{'s' * (len(codes) > 1)} {', '.join(map(chromosome_name, sorted(codes)))}"
 
 

@@ -1,4 +1,8 @@
-"""Local ancestry held as the changes along each chromosome, never as a matrix of people by windows."""
+"""Local ancestry held as the changes along each chromosome, never as a matrix of people by windows.
+
+The ancestry at a position is found by replaying the changes from the nearest checkpoint. A checkpoint has every
+haplotype's ancestry code, and there is one each time that the changes number as many as the haplotypes.
+"""
 
 import functools
 from dataclasses import dataclass
@@ -17,9 +21,11 @@ REACH = 2_000_000  # how far a call extends to variants outside the calls
 
 @kernel
 def _replay(haplotypes: Array, codes: Array, count: int) -> tuple[Array, Array]:
+    """The checkpoints of `count` haplotypes, and after each number of changes whether every ancestry is known."""
     checkpoints = np.empty((len(codes) // count + 1, count), np.uint8)
     all_known = np.zeros(len(codes) + 1, np.bool_)
-    state, unknown = np.full(count, UNKNOWN, np.uint8), count
+    state = np.full(count, UNKNOWN, np.uint8)
+    unknown = count
     for change in range(len(codes) + 1):
         if change % count == 0:
             checkpoints[change // count] = state
@@ -32,14 +38,17 @@ def _replay(haplotypes: Array, codes: Array, count: int) -> tuple[Array, Array]:
 
 @kernel
 def _states(checkpoints: Array, haplotypes: Array, codes: Array, stops: Array) -> Array:
+    """(stops, haplotypes): the ancestry codes after each number of changes in `stops`."""
     count = checkpoints.shape[1]
-    out, done = np.empty((len(stops), count), np.uint8), -1
+    out = np.empty((len(stops), count), np.uint8)
+    done = -1
     for row, stop in enumerate(stops):
         checkpoint = stop // count
         if checkpoint * count <= done <= stop:
             source = out[row - 1]
         else:
-            source, done = checkpoints[checkpoint], checkpoint * count
+            source = checkpoints[checkpoint]
+            done = checkpoint * count
         state = out[row]
         for haplotype in range(count):
             state[haplotype] = source[haplotype]
@@ -68,7 +77,7 @@ class Tracts:
         return _states(self._replayed[0], self.haplotypes, self.codes, stops)
 
     def known_at(self, positions: Array) -> Array:
-        """Where everyone's ancestry is known."""
+        """The mask of positions at which everyone's ancestry is known."""
         return self._replayed[1][np.searchsorted(self.positions, positions, "right")]
 
     def lengths_between(self, first: int, last: int) -> Array:
@@ -77,11 +86,11 @@ class Tracts:
         return _called_lengths(self.positions, self.haplotypes, self.codes, people, ancestries, first, last + 1)
 
     def lengths_only(self) -> "Tracts":
-        """Enough for global ancestry."""
+        """Without the changes, which global ancestry does not need."""
         return Tracts(self.positions[:0], self.haplotypes[:0], self.codes[:0], self.lengths)
 
     def relabel(self, places: Array, people: int, codes: Array, ancestries: int) -> "Tracts":
-        """Person p moved to `places[p]` of `people` (dropped if negative), and code c made `codes[c]`."""
+        """Move person p to `places[p]` of `people`, or drop them if that is negative. Code c becomes `codes[c]`."""
         stays = np.array_equal(places, np.arange(people)) and np.array_equal(codes, np.arange(len(codes)))
         if stays and ancestries == self.lengths.shape[1]:
             return self
@@ -99,15 +108,12 @@ class Tracts:
 def sorted_tracts(positions: Array, haplotypes: Array, codes: Array, lengths: Array) -> Tracts:
     order = np.argsort(positions, kind="stable")
     return Tracts(
-        positions[order].astype(np.int64),
-        haplotypes[order].astype(np.int32),
-        codes[order].astype(np.uint8),
-        lengths,
+        positions[order].astype(np.int64), haplotypes[order].astype(np.int32), codes[order].astype(np.uint8), lengths
     )
 
 
 def join_tracts(parts: list[Tracts]) -> Tracts:
-    """Parts that hold different people of one cohort."""
+    """Join parts that hold different people, each already numbered as in the whole cohort."""
     if len(parts) == 1:
         return parts[0]
     positions, haplotypes, codes = (
@@ -120,13 +126,17 @@ def join_tracts(parts: list[Tracts]) -> Tracts:
 def _called_lengths(
     positions: Array, haplotypes: Array, codes: Array, people: int, ancestries: int, first: int, end: int
 ) -> Array:
+    """(people, ancestries): the base pairs of each ancestry from `first` up to `end`."""
     lengths = np.zeros((people, ancestries), np.float64)
-    state, since = np.full(2 * people, UNKNOWN, np.uint8), np.full(2 * people, first, np.int64)
+    state = np.full(2 * people, UNKNOWN, np.uint8)
+    since = np.full(2 * people, first, np.int64)  # where each haplotype's present tract began
     for change in range(len(codes)):
-        haplotype, position = haplotypes[change], min(max(positions[change], first), end)
+        haplotype = haplotypes[change]
+        position = min(max(positions[change], first), end)
         if state[haplotype] != UNKNOWN:
             lengths[haplotype >> 1, state[haplotype]] += position - since[haplotype]
-        state[haplotype], since[haplotype] = codes[change], position
+        state[haplotype] = codes[change]
+        since[haplotype] = position
     return lengths.astype(np.float32)
 
 
@@ -138,9 +148,10 @@ def measured_tracts(positions: Array, haplotypes: Array, codes: Array, people: i
 
 
 def tracts_from_windows(starts: Array, ends: Array, windows: Array, haplotypes: Array, codes: Array) -> Tracts:
-    """From closed, ascending windows and the changes at each; window 0 lists every haplotype.
+    """Tracts from ascending windows, whose `starts` and `ends` are inclusive.
 
-    A position between windows takes the nearer one, if that is within REACH.
+    In window `windows[i]`, `haplotypes[i]` changes to `codes[i]`; window 0 lists every haplotype. A position between
+    windows takes the nearer one if that is within REACH, and is otherwise UNKNOWN.
     """
     starts, ends = np.asarray(starts, np.int64), np.asarray(ends, np.int64)
     count = int(np.count_nonzero(windows == 0))
@@ -149,7 +160,8 @@ def tracts_from_windows(starts: Array, ends: Array, windows: Array, haplotypes: 
     inner = sorted_tracts(begins[windows], haplotypes, codes, np.empty((count // 2, 0)))
     changes = [(inner.positions, inner.haplotypes, inner.codes)]
     everyone = np.arange(count)
-    for window in [*np.flatnonzero(begins[1:] > ends[:-1] + REACH + 1), len(starts) - 1]:
+    before_gaps = np.flatnonzero(begins[1:] > ends[:-1] + REACH + 1)
+    for window in [*before_gaps, len(starts) - 1]:
         changes.append((np.full(count, ends[window] + REACH + 1), everyone, np.full(count, UNKNOWN)))
         if window + 1 < len(starts):
             resume = begins[window + 1 : window + 2]

@@ -78,7 +78,7 @@ def _read_file(path: str, name: str, by_hand: Mapping[str, str], chosen: Sequenc
         "beta=COLUMN)",
         lambda fields: is_prs_cs_row(fields) or _is_plink_score_row(fields),
     )
-    if VERSION_KEY in dict(header_facts(table)):
+    if VERSION_KEY in header_facts(table):
         return read_model(table, name)
     if not table.has_header:
         if is_prs_cs_row(next(table.loose_rows())):
@@ -182,7 +182,7 @@ def _ancestry_terms(table: Table, names: list[str], weights: Array, frequencies:
     given = np.isfinite(weights)
     means = np.where(given, weights, 0).sum(axis=1) / np.maximum(given.sum(axis=1), 1)
     try:
-        stated = dict(header_facts(table)).get("ancestry_fractions")
+        stated = header_facts(table).get("ancestry_fractions")
         fractions = np.array(stated.split(","), float).reshape(len(names)) if stated else np.ones(len(names))
     except ValueError:
         raise InputError(

@@ -23,23 +23,25 @@ def load_phenotypes(options: GwasOptions, genotypes: Genotypes) -> tuple[Array, 
     """The rows of the people to test, with their traits and covariates."""
     traits = load_traits(options, genotypes.people, psam_path(genotypes))
     covariates = load_covariates(options, genotypes.people)
-    worth = np.zeros(len(genotypes.people))  # of two relatives, the one with more phenotypes stays, or the case
+    priority = np.zeros(len(genotypes.people))  # of two relatives, the one with more phenotypes stays, or the case
     for trait in traits:
-        own = complete_people(trait, covariates)
-        worth[own] += 1 + 0.5 * trait.binary * trait.values[own]
-    people = np.flatnonzero(worth)
+        complete = complete_people(trait, covariates)
+        priority[complete] += 1 + 0.5 * trait.binary * trait.values[complete]
+    people = np.flatnonzero(priority)
     if options.king:
         cohort = genotypes.people.iloc[people].reset_index(drop=True)
-        people = people[unrelated_people(cohort, options.king, options.king_cutoff, worth[people])]
-    traits, covariates = [trait.take(people) for trait in traits], covariates.iloc[people]
-    bases: dict[bytes, Array] = {}
+        people = people[unrelated_people(cohort, options.king, options.king_cutoff, priority[people])]
+    traits = [trait.take(people) for trait in traits]
+    covariates = covariates.iloc[people]
+
+    measured = np.empty(0, bool)
     for trait in traits:
-        own = ~np.isnan(trait.values)
-        if own.tobytes() not in bases:
-            bases = {own.tobytes(): covariate_basis(covariates[own])}
-        require_variation(trait.take(own), bases[own.tobytes()])
+        if not np.array_equal(measured, ~np.isnan(trait.values)):  # else the last basis serves
+            measured = ~np.isnan(trait.values)
+            basis = covariate_basis(covariates[measured])
+        require_variation(trait.take(measured), basis)
         if not options.inverse_normal:
-            refuse_outliers(trait.take(own), genotypes.people.iid.iloc[people[own]])
+            refuse_outliers(trait.take(measured), genotypes.people.iid.iloc[people[measured]])
     if options.inverse_normal:
         basis = covariate_basis(covariates)
         traits = [inverse_normal(trait, basis) for trait in traits]

@@ -11,7 +11,8 @@ from admixprs.options.shared import GenotypeOptions
 from admixprs.options.simulate import SimulateOptions
 from admixprs.simulate.founders import Founders, made_up_founders, reference_founders
 
-_GWAS_PEOPLE, _MAX_ANCESTRIES = 10_000, 10
+_GWAS_PEOPLE = 10_000
+_MAX_ANCESTRIES = 10
 
 
 def _named_numbers(words: list[str], flag: str) -> dict[str, float]:
@@ -22,6 +23,7 @@ def _named_numbers(words: list[str], flag: str) -> dict[str, float]:
 
 
 def gwas_sizes_of(options: SimulateOptions, names: list[str]) -> dict[str, float]:
+    """The number of people in each ancestry's GWAS."""
     if len(options.gwas) == 1 and options.gwas[0].isdecimal():
         return dict.fromkeys(names, int(options.gwas[0]))
     sizes = _named_numbers(options.gwas, "--gwas") or dict.fromkeys(names, _GWAS_PEOPLE)
@@ -31,7 +33,7 @@ def gwas_sizes_of(options: SimulateOptions, names: list[str]) -> dict[str, float
 
 
 def load_founders(options: SimulateOptions) -> tuple[Founders, list[str], Array]:
-    """Also the ancestries' names, and their mean shares."""
+    """The founders, the ancestries' names, and their mean shares."""
     given = _named_numbers(options.ancestries, "--ancestries")
     names = [word.partition(":")[0] for word in given]
     if not 0 < len(set(names)) == len(names) <= _MAX_ANCESTRIES or not all(given.values()):

@@ -21,13 +21,16 @@ from admixprs.outputs.run import Run
 
 def write_design(run: Run, contents: DesignContents, quality: QualityFilter) -> Genotypes:
     """Store the variants that pass the `quality` filter, and return their genotypes."""
-    genotypes, ancestry = contents.genotypes, contents.ancestry
+    genotypes = contents.genotypes
+    ancestry = contents.ancestry
 
     def work(block: slice, calls: Array) -> tuple[Array, dict[str, int], int, Array, Array]:
         passing = quality.apply(genotypes, block, calls)
         return passing.rows, passing.dropped, count_unphased(calls), *pack(passing.calls)
 
-    stored, all_dropped, all_unphased = [np.empty(0, int)], Counter[str](), 0
+    stored = [np.empty(0, int)]
+    all_dropped = Counter[str]()
+    all_unphased = 0
     with run.output(".design").open("wb") as file:
         writer = DesignWriter(file)
         for rows, dropped, unphased, records, kinds in genotypes.scan(work, "Storing dosages", phased=True):
@@ -53,7 +56,7 @@ def write_design(run: Run, contents: DesignContents, quality: QualityFilter) -> 
 
 
 def export_gaudi(run: Run, genotypes: Genotypes, ancestry: LocalAncestry) -> None:
-    """A row for each variant and ancestry, but for those that are all zero, as GAUDI writes them."""
+    """Write GAUDI's table: a row for each variant and ancestry, except those that are all zero."""
     variants = genotypes.variants
     sites = variants.chrom.astype(str) + ":" + variants.pos.astype(str) + ":" + variants.ref + ":" + variants.alt
     ids: pd.Series = variants["id"].mask((variants["id"] == ".") | variants["id"].duplicated(keep=False), sites)
@@ -62,17 +65,11 @@ def export_gaudi(run: Run, genotypes: Genotypes, ancestry: LocalAncestry) -> Non
         codes = ancestry.at(genotypes, block)
         counts = count_by_ancestry(calls, codes, len(ancestry.names))
         dosages = split_dosages(calls, codes, AncestryCounts(counts[:, 0], counts[:, 1]).frequencies)
-        kept = np.argwhere(dosages.any(axis=2))
-        lines = (
-            "\t".join(
-                [
-                    f"{ids[block.start + row]}_{ancestry.names[code]}",
-                    *number_text(dosages[row, code]).to_pylist(),
-                ]
-            )
-            for row, code in kept
-        )
-        return bgzf.compress("".join(line + "\n" for line in lines).encode())
+        lines = []
+        for row, code in np.argwhere(dosages.any(axis=2)):
+            label = f"{ids[block.start + row]}_{ancestry.names[code]}"
+            lines.append("\t".join([label, *number_text(dosages[row, code]).to_pylist()]) + "\n")
+        return bgzf.compress("".join(lines).encode())
 
     with run.output(".la_dosage.tsv.gz").open("wb") as file:
         file.write(bgzf.compress(header_bytes(["SNP", *genotypes.people.iid])))

@@ -25,8 +25,13 @@ def _as_text(value: Any) -> str:
 
 
 def write_fit(run: Run, study: Study, method: str, fit: Fit, plot: bool, earlier: TrainingSamples | None = None) -> Fit:
-    """The people go in a file of their own, so that the model can be published. `earlier` trained its inputs."""
-    model, facts = fit.model, fit.facts
+    """Write the model, its tables and its sidecar.
+
+    The training samples go in a file of their own, so that the model can be published. `earlier` are the training
+    samples of any models that were inputs to this one.
+    """
+    model = fit.model
+    facts = fit.facts
     about = {"method": method, "trait_reported": study.trait.name, MODEL_KEY: len(study.folds)}
     about["trait_type"] = "binary" if study.trait.binary else "continuous"
     model.facts = {key: _as_text(value) for key, value in (about | facts).items()}
@@ -53,16 +58,14 @@ def write_fit(run: Run, study: Study, method: str, fit: Fit, plot: bool, earlier
 
 def ancestry_differences(result: Fit) -> pd.DataFrame:
     """Variants whose weights differ by ancestry, the largest difference first."""
-    variants, terms = result.model.variants, result.model.ancestry
+    variants = result.model.variants
+    terms = result.model.ancestry
     assert terms is not None and terms.weights is not None
     table = pd.DataFrame(
         {"#CHROM": chromosome_names(variants.chrom.to_numpy()), "POS": variants.pos, "ID": variants["id"]}
     )
     table = table.assign(A1=variants.effect, A2=variants.other, DIFFERENCE=np.ptp(terms.weights, axis=1))
-    for prefix, values in (
-        ("WEIGHT", terms.weights),
-        ("A1_FREQ", terms.frequencies),
-    ):
+    for prefix, values in (("WEIGHT", terms.weights), ("A1_FREQ", terms.frequencies)):
         table[[f"{prefix}_{name}" for name in terms.names]] = values
     table = table[table.DIFFERENCE > 0].sort_values("DIFFERENCE", ascending=False, kind="stable")
     for _, row in table.head(_DIFFERENCES_SHOWN).iterrows():

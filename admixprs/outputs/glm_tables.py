@@ -38,19 +38,16 @@ class Sites:
     a1_is_ref: Array
 
     def __post_init__(self) -> None:
-        variants, is_ref = self.variants, self.a1_is_ref
-        columns = [
-            chromosome_names(variants.chrom.to_numpy()),
-            variants.pos,
-            variants["id"],
-            variants.ref,
-            variants.alt,
-        ]
-        columns += [variants.alt.mask(is_ref, variants.ref), variants.ref.mask(is_ref, variants.alt)]
+        variants = self.variants
+        is_ref = self.a1_is_ref
+        chrom = chromosome_names(variants.chrom.to_numpy())
+        a1 = variants.alt.mask(is_ref, variants.ref)
+        omitted = variants.ref.mask(is_ref, variants.alt)
+        columns = [chrom, variants.pos, variants["id"], variants.ref, variants.alt, a1, omitted]
         self._writer = LineWriter(join_cells([cell_text(column) for column in columns]), [*ERROR_CODES, *_TESTS])
 
     def glm_rows(self, results: Associations, logp: Array, binary: bool, people: Array | None = None) -> Array:
-        """For one phenotype. With `people` the results are one ancestry's, whose own size goes in a last column."""
+        """The bytes of one phenotype's rows. With `people`, the results are one ancestry's, and end with its N_EFF."""
         sign = np.where(self.a1_is_ref, -1.0, 1.0)
         beta = sign * results.beta
         return self._writer.lines(
@@ -68,7 +65,9 @@ class Sites:
         )
 
     def ancestry_rows(self, results: AncestryAssociations, logp: Array) -> Array:
-        columns, effects = [(INTEGER, results.people)], results.effects
+        """The bytes of one phenotype's rows in the main file of a test by ancestry."""
+        columns = [(INTEGER, results.people)]
+        effects = results.effects
         for own in zip(effects.frequency, effects.beta, effects.se, -logp, strict=True):
             columns += zip((NUMBER, NUMBER, NUMBER, LOG10), own, strict=True)
         return self._writer.lines([*columns, (LOG10, -results.joint_logp), (LOG10, -results.heterogeneity_logp)])

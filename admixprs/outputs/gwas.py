@@ -20,11 +20,13 @@ from admixprs.outputs.run import Run
 from admixprs.runtime.journal import journal
 from admixprs.runtime.parallel import ordered_map
 
-_TESTS_PER_CHUNK, _LARGEST_CHUNK, _MIN_CHUNKS = 1 << 17, 1 << 14, 64
+_TESTS_PER_CHUNK = 1 << 17
+_LARGEST_CHUNK = 1 << 14  # variants
+_MIN_CHUNKS = 64  # so that every thread has work
 
 
 def describe_scan(run: Run, suffix: str, phenotype: str, people: int, variants: int, histogram: Array) -> float:
-    """Returns the genomic inflation."""
+    """Put a phenotype's counts in the log and the sidecar, and return its genomic inflation."""
     inflation = genomic_inflation(histogram)
     journal.note(phenotype, f"{histogram.sum():,} tests, genomic inflation {inflation:.3f}")
     run.describe(suffix, phenotype=phenotype, people=people, variants=variants, genomic_inflation=inflation)
@@ -39,11 +41,12 @@ def draw_scan(run: Run, phenotype: str, chrom: Array, pos: Array, logp: Array, i
 
 
 def _headers(label: str, trait: Trait, ancestries: list[str]) -> dict[str, list[str]]:
-    """By the suffix of each of a phenotype's files, the main one first."""
+    """The header of each of a phenotype's files, by its suffix, the main file first."""
     ending = glm_suffix(trait.binary)
-    return {f".{label}{ending}": ancestry_header(ancestries) if ancestries else glm_header(trait.binary)} | {
-        f".{label}.{safe_file_name(name)}{ending}": glm_header(trait.binary, of_ancestry=True) for name in ancestries
-    }
+    headers = {f".{label}{ending}": ancestry_header(ancestries) if ancestries else glm_header(trait.binary)}
+    for name in ancestries:
+        headers[f".{label}.{safe_file_name(name)}{ending}"] = glm_header(trait.binary, of_ancestry=True)
+    return headers
 
 
 def _file_labels(traits: list[Trait]) -> list[str]:
@@ -56,6 +59,7 @@ def _file_labels(traits: list[Trait]) -> list[str]:
 
 
 def _chunks(genotypes: Genotypes, files: int) -> list[slice]:
+    """Runs of variants, each on one chromosome, for a thread to test and format at a time."""
     size = max(min(_TESTS_PER_CHUNK // files, _LARGEST_CHUNK, len(genotypes.pos) // _MIN_CHUNKS), 256)
     return [
         slice(start, min(start + size, span.stop))

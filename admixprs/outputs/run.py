@@ -34,7 +34,8 @@ _INHERITED = "From the earlier"
 
 class Run:
     def __init__(self, command: str, options: RunOptions) -> None:
-        self.command, self.options = command, options
+        self.command = command
+        self.options = options
         self.folder = Path(options.out + ".").absolute().parent
         self.sidecars: dict[str, dict[str, Any]] = {}
 
@@ -54,7 +55,7 @@ class Run:
         self.sidecars[suffix] = self.sidecars.get(suffix, {}) | facts
 
     def warnings(self) -> list[str]:
-        """This run's own, after those of the runs that made its inputs."""
+        """The warnings of the runs that made this run's inputs, then its own."""
         inherited = [
             warning if warning.startswith(_INHERITED) else f"{_INHERITED} {facts['command']}: {warning}"
             for facts in map(sidecar_of, journal.inputs)
@@ -85,7 +86,9 @@ class Run:
 
 @contextlib.contextmanager
 def running(command: str, options: RunOptions) -> Iterator[Run]:
-    run, began = Run(command, options), time.monotonic()
+    """Set the limits and open the log. The outputs are published if the block succeeds, and discarded otherwise."""
+    run = Run(command, options)
+    began = time.monotonic()
     limits.begin(options.threads, options.memory)
     pa.set_cpu_count(limits.threads)
     journal.clear()

@@ -13,9 +13,7 @@ from admixprs.outputs.run import Run
 from admixprs.runtime.parallel import ordered_map
 from admixprs.simulate import writers
 from admixprs.simulate.mosaics import Genome, Mosaics
-from admixprs.simulate.traits import Effects, genetic_values, marginal_gwas
-
-_AGE_EFFECT, _SEX_EFFECT = 0.02, 0.3
+from admixprs.simulate.traits import Effects, Phenotypes, genetic_values, marginal_gwas, with_noise
 
 
 def numbered_ids(prefix: str, count: int) -> pd.Series:
@@ -23,7 +21,8 @@ def numbered_ids(prefix: str, count: int) -> pd.Series:
 
 
 def write_genotypes(run: Run, suffix: str, population: Mosaics, people: pd.DataFrame, options: SimulateOptions) -> None:
-    genome, variants = population.genome, population.genome.founders.variants
+    genome = population.genome
+    variants = population.genome.founders.variants
 
     def work(segment: int) -> tuple[Array, bytes]:
         calls = writers.observed_calls(population, segment, options.missing, options.dosages, options.seed)
@@ -50,30 +49,16 @@ def write_genotypes(run: Run, suffix: str, population: Mosaics, people: pd.DataF
             vcf.write(bgzf.END_OF_FILE)
 
 
-def _with_noise(values: Array, h2: float, rng: np.random.Generator) -> Array:
-    return values + np.sqrt(1 - h2) * rng.normal(size=values.shape)
-
-
-def write_people(
-    run: Run,
-    truth: dict[str, Array],
-    values: Array,
-    sex: Array,
-    options: SimulateOptions,
-    rng: np.random.Generator,
-) -> None:
-    ids, age = truth["#IID"], rng.integers(40, 80, len(sex))
-    traits = _with_noise(values - values.mean(axis=1, keepdims=True), options.h2, rng)
-    traits += _AGE_EFFECT * (age - 60) + _SEX_EFFECT * (sex - 1.5)
-    cases = traits > np.quantile(traits, 1 - options.prevalence, axis=1, keepdims=True)
-    phenotypes = {f"Y{number}": trait for number, trait in enumerate(traits, 1)}
-    phenotypes |= {f"D{number}": status.astype(int) + 1 for number, status in enumerate(cases, 1)}
-    write_table(run.output(".pheno"), {"#IID": ids} | phenotypes)
-    write_table(run.output(".covar"), {"#IID": ids, "age": age, "sex": sex})
-    write_table(run.output(".truth.tsv"), truth | {f"Y{number}_GENETIC": row for number, row in enumerate(values, 1)})
-    tested = rng.permutation(len(sex)) < round(options.test_share * len(sex))
-    write_table(run.output(".train.ids"), {"#IID": ids[~tested]})
-    write_table(run.output(".test.ids"), {"#IID": ids[tested]})
+def write_people(run: Run, ids: pd.Series, phenotypes: Phenotypes, fractions: pd.DataFrame, is_test: Array) -> None:
+    """`fractions` has each person's true ancestry fractions."""
+    continuous = {f"Y{number}": trait for number, trait in enumerate(phenotypes.continuous, 1)}
+    binary = {f"D{number}": is_case.astype(int) + 1 for number, is_case in enumerate(phenotypes.is_case, 1)}
+    genetic = {f"Y{number}_GENETIC": values for number, values in enumerate(phenotypes.genetic_values, 1)}
+    write_table(run.output(".pheno"), {"#IID": ids} | continuous | binary)
+    write_table(run.output(".covar"), {"#IID": ids, "age": phenotypes.age, "sex": phenotypes.sex})
+    write_table(run.output(".truth.tsv"), {"#IID": ids} | dict(fractions.items()) | genetic)
+    write_table(run.output(".train.ids"), {"#IID": ids[~is_test]})
+    write_table(run.output(".test.ids"), {"#IID": ids[is_test]})
 
 
 def _site_columns(variants: pd.DataFrame) -> dict[str, pd.Series]:
@@ -90,7 +75,8 @@ def write_effects(run: Run, genome: Genome, effects: Effects, names: list[str]) 
 
 def write_gwas(run: Run, name: str, people: Mosaics, effects: Effects, h2: float, rng: np.random.Generator) -> None:
     sites = _site_columns(people.genome.founders.variants)
-    for number, results in enumerate(marginal_gwas(people, _with_noise(genetic_values(people, effects), h2, rng)), 1):
+    phenotypes = with_noise(genetic_values(people, effects), h2, rng)
+    for number, results in enumerate(marginal_gwas(people, phenotypes), 1):
         columns = sites | {"A1": sites["ALT"]} | results
         write_table(run.output(f".Y{number}.{name}.gwas.tsv"), columns, log10_columns=["P"], digits=5)
 

@@ -1,4 +1,4 @@
-"""What a run read, kept and dropped: said once, for the log and for the JSON sidecars."""
+"""What a run read, kept and dropped, recorded once for both the log and the JSON sidecars."""
 
 import logging
 from dataclasses import dataclass, field
@@ -11,12 +11,14 @@ log.setLevel(logging.INFO)
 
 @dataclass
 class Journal:
-    inputs: dict[Path, None] = field(default_factory=dict)
+    inputs: dict[Path, None] = field(default_factory=dict)  # an ordered set
     steps: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def clear(self) -> None:
-        self.inputs, self.steps, self.warnings = {}, [], []
+        self.inputs = {}
+        self.steps = []
+        self.warnings = []
 
     def count(self, step: str, unit: str, kept: Any, dropped: dict[str, Any] | None = None) -> None:
         """Record how many people or variants a step kept, and how many it dropped for each reason."""

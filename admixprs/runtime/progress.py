@@ -10,10 +10,12 @@ from admixprs.runtime.resources import limits
 
 Item = TypeVar("Item")
 
-SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_CHECKS = 30, 0.1
+_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
 def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Yield the items, showing progress and checking the memory limit as they pass."""
     if on_terminal := sys.stderr.isatty():
         from rich import console, progress
 
@@ -23,7 +25,7 @@ def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
         if time.monotonic() - last_check > _SECONDS_BETWEEN_CHECKS:
             limits.check()
             last_check = time.monotonic()
-        if done and not on_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+        if done and not on_terminal and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             log.info(f"{label}: {done / total:.0%}")
             last_line = time.monotonic()
         yield item

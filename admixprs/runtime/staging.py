@@ -28,7 +28,11 @@ class Staging:
         return self.files.setdefault(final, final.with_name(f".{final.name}.{tag}.partial"))
 
     def publish(self, markers: Collection[Path]) -> None:
-        """The old `markers` go first and the new ones come last, so that none ever vouches for another run's file."""
+        """Rename every file to its final name.
+
+        `markers` are the sidecars, which say that a run finished. Old ones are removed first and new ones renamed
+        last, so that a sidecar never stands beside another run's file.
+        """
         self.is_publishing = True
         for marker in markers:
             marker.unlink(missing_ok=True)
@@ -41,7 +45,8 @@ class Staging:
     def discard(self) -> None:
         for staged in self.files.values():
             staged.unlink(missing_ok=True)
-        self.files, self.is_publishing = {}, False
+        self.files = {}
+        self.is_publishing = False
 
 
 staging = Staging()

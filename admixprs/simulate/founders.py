@@ -1,4 +1,8 @@
-"""Founder haplotypes: from a phased reference, or made up with LD."""
+"""Founder haplotypes: from a phased reference, or made up with LD.
+
+Made-up founders come in LD blocks. Each block has a random tree whose leaves are its distinct haplotypes, and a variant
+is a mutation on one branch. Each ancestry's leaf frequencies drift from ancestral ones by a Dirichlet draw.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +19,10 @@ from admixprs.formats.ancestry.genetic_map import read_genetic_map
 from admixprs.formats.tables.people import open_person_table
 from admixprs.runtime.journal import journal
 
-_FOUNDERS, _LEAVES, _BLOCK_BP = 256, 32, 80_000
+_FOUNDERS = 256  # haplotypes of each ancestry
+_LEAVES = 32
+_BLOCK_BP = 80_000  # the mean length of a block
+_REF_IS_DERIVED = 0.2  # the share of such variants
 _FIRST_DRIFT, _OTHER_DRIFT = 25.0, 5.0  # Dirichlet concentrations: the first ancestry is the most diverse
 _ALLELES = np.array(["AG", "GA", "CT", "TC"] * 4 + ["AC", "CA", "GT", "TG", "AT", "CG"]).view("U1").reshape(-1, 2)
 
@@ -23,15 +30,15 @@ _ALLELES = np.array(["AG", "GA", "CT", "TC"] * 4 + ["AC", "CA", "GT", "TG", "AT"
 @dataclass
 class Founders:
     variants: pd.DataFrame  # chrom, pos, id, ref, alt; sorted
-    cm: Array
-    packed: Array  # (variants, haplotypes / 8)
+    cm: Array  # (variants,) positions on the genetic map
+    packed: Array  # (variants, haplotypes / 8): a bit for ALT
     edges: Array  # ancestry a has the haplotypes from edges[a] to edges[a + 1]
 
     def alleles(self, rows: slice | Array) -> Array:
         return np.unpackbits(self.packed[rows], axis=1, count=int(self.edges[-1]))
 
     def frequencies(self) -> Array:
-        """(variants, ancestries)."""
+        """Of ALT, (variants, ancestries)."""
         masks = np.packbits(np.repeat(np.eye(len(self.edges) - 1, dtype=bool), np.diff(self.edges), axis=1), axis=1)
         copies = [np.bitwise_count(self.packed & mask).sum(axis=1) for mask in masks]
         return np.column_stack(copies) / np.diff(self.edges)
@@ -40,11 +47,11 @@ class Founders:
 def reference_founders(
     genotypes: Genotypes, labels_path: str, labels: list[list[str]], map_path: str | None
 ) -> Founders:
-    """`labels` lists, for each ancestry, the populations of `labels_path` whose people found it."""
+    """`labels` has, for each ancestry, the populations of the table `labels_path` whose people are its founders."""
     table = open_person_table(labels_path)
     ids, populations = table.read(table.value_columns)
     rows = require_rows(genotypes.people, ids, labels_path)
-    # The narrowest column that has a label decides, so that a population wins over a super-population.
+    # Of the columns that hold a label, the one with most categories decides: a population before a super-population.
     columns = sorted(populations, key=lambda name: -populations[name].nunique())
     members = []
     for group in labels:
@@ -56,9 +63,8 @@ def reference_founders(
     people = np.concatenate(members)
     if len(np.unique(people)) < len(people):
         raise InputError("Some founders belong to two of --ancestries. Choose labels that do not overlap.")
-    genotypes = genotypes.take_people(people).take_variants(
-        (genotypes.chrom < X) & ~np.array(genotypes.variants.multiallelic)
-    )
+    is_biallelic_autosomal = (genotypes.chrom < X) & ~np.array(genotypes.variants.multiallelic)
+    genotypes = genotypes.take_people(people).take_variants(is_biallelic_autosomal)
 
     def work(_: slice, calls: Array) -> tuple[Array, Array]:
         if count_unphased(calls) > 0.01 * calls.size:
@@ -73,15 +79,18 @@ def reference_founders(
 
 
 def _clades(rng: np.random.Generator, blocks: Array) -> tuple[Array, Array]:
-    """Each variant's range of leaves: a node of its block's random tree, so that variants nest as mutations do."""
+    """The first and the end of the leaves that carry each variant: a random clade of its block's tree."""
     first, end = np.zeros(len(blocks), int), np.full(len(blocks), _LEAVES)
-    heights, leaves = rng.random((blocks[-1] + 1, _LEAVES))[blocks], np.arange(_LEAVES)
-    depths, targets = rng.geometric(0.3, len(blocks)), rng.integers(_LEAVES, size=len(blocks))
+    heights = rng.random((blocks[-1] + 1, _LEAVES))[blocks]
+    leaves = np.arange(_LEAVES)
+    depths = rng.geometric(0.3, len(blocks))
+    targets = rng.integers(_LEAVES, size=len(blocks))
     for depth in range(_LEAVES):
         rows = np.flatnonzero((depths > depth) & (end - first > 1))
         cuts = np.where((leaves > first[rows, None]) & (leaves < end[rows, None]), heights[rows], -1).argmax(axis=1)
         goes_left = targets[rows] < cuts
-        first[rows], end[rows] = np.where(goes_left, first[rows], cuts), np.where(goes_left, cuts, end[rows])
+        first[rows] = np.where(goes_left, first[rows], cuts)
+        end[rows] = np.where(goes_left, cuts, end[rows])
     return first, end
 
 
@@ -96,7 +105,7 @@ def _made_up_haplotypes(rng: np.random.Generator, pos: Array, ancestries: int) -
         leaves.append(sum((draws > edge[:, None]).astype(np.uint8) for edge in shares.T[:-1]))
     leaf = np.hstack(leaves)[blocks]
     derived = (leaf >= first[:, None].astype(np.uint8)) & (leaf < end[:, None].astype(np.uint8))
-    return np.packbits(derived ^ (rng.random((len(pos), 1)) < 0.2), axis=1)
+    return np.packbits(derived ^ (rng.random((len(pos), 1)) < _REF_IS_DERIVED), axis=1)
 
 
 def made_up_founders(ancestries: int, variant_count: int, chromosomes: int, genome_mb: float, seed: int) -> Founders:

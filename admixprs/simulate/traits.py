@@ -1,4 +1,12 @@
-"""True effects, the traits that they cause, and GWAS of those traits."""
+"""True effects, the traits that they cause, and GWAS of those traits.
+
+A causal variant has a normal effect in each ancestry. With probability p_shared these are identical, as in the
+simulations of Sun et al. (2024). Otherwise their correlation is rho, as in Liao et al. (2024). A person's genetic value
+sums, over haplotypes, the ALT alleles' effects in the local ancestry. A continuous trait adds noise of variance 1 - h2,
+and effects of age and sex. Its binary form is a threshold on that liability.
+
+Shapes: genetic values and phenotypes are (traits, people).
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +20,9 @@ from admixprs.runtime.parallel import ordered_map
 from admixprs.simulate.founders import Founders
 from admixprs.simulate.mosaics import Mosaics
 
-_COMMON = 0.05
+_COMMON_MAF = 0.05
+_AGE_EFFECT = 0.02
+_SEX_EFFECT = 0.3
 
 
 @dataclass
@@ -28,14 +38,15 @@ class Architecture:
 class Effects:
     """A row per causal variant of each trait."""
 
-    traits: Array
-    variants: Array
+    traits: Array  # (rows,) the trait's number
+    variants: Array  # (rows,) the variant's row among the founders'
     sizes: Array  # (rows, ancestries), per ALT allele
     trait_count: int
 
 
 def draw_effects(founders: Founders, names: list[str], architecture: Architecture, rng: np.random.Generator) -> Effects:
-    common = np.abs(founders.frequencies() - 0.5) < 0.5 - _COMMON
+    """Effects of variance 1, which `scale_to_heritability` then scales."""
+    common = np.abs(founders.frequencies() - 0.5) < 0.5 - _COMMON_MAF
     if architecture.causal_in and architecture.causal_in not in names:
         raise UsageError(f"--causal-in must be one of {', '.join(names)}.")
     eligible = np.flatnonzero((common == [architecture.causal_in in (None, name) for name in names]).all(axis=1))
@@ -62,30 +73,59 @@ def genetic_values(population: Mosaics, effects: Effects) -> Array:
     return values[:, ::2] + values[:, 1::2]
 
 
+def scale_to_heritability(effects: Effects, population: Mosaics, h2: float) -> Array:
+    """Scale the effects in place, so that the genetic values have variance h2 in `population`, and return those."""
+    values = genetic_values(population, effects)
+    scales = np.sqrt(h2 / np.maximum(values.var(axis=1), 1e-300))
+    effects.sizes *= scales[effects.traits, None]
+    return values * scales[:, None]
+
+
+def with_noise(values: Array, h2: float, rng: np.random.Generator) -> Array:
+    return values + np.sqrt(1 - h2) * rng.normal(size=values.shape)
+
+
+@dataclass
+class Phenotypes:
+    sex: Array  # (people,) 1 or 2
+    age: Array  # (people,)
+    genetic_values: Array
+    continuous: Array
+    is_case: Array
+
+
+def draw_phenotypes(values: Array, h2: float, prevalence: float, rng: np.random.Generator) -> Phenotypes:
+    people: int = values.shape[1]
+    sex = rng.integers(1, 3, people)
+    age = rng.integers(40, 80, people)
+    liability = with_noise(values - values.mean(axis=1, keepdims=True), h2, rng)
+    liability += _AGE_EFFECT * (age - 60) + _SEX_EFFECT * (sex - 1.5)
+    is_case = liability > np.quantile(liability, 1 - prevalence, axis=1, keepdims=True)
+    return Phenotypes(sex, age, values, liability, is_case)
+
+
 def marginal_gwas(population: Mosaics, phenotypes: Array) -> list[dict[str, Array]]:
-    """Each trait's columns of results. Sums by founder stand in for the genotypes, whose variance is 2f(1 - f)."""
-    genome, people = population.genome, population.size
+    """Each trait's columns of GWAS results, with log10 p as P.
+
+    No genotypes are made: x'y comes from the phenotypes summed by founder copied, and x'x is taken as 2 n f (1 - f).
+    """
+    genome = population.genome
+    people = population.size
     centred = np.repeat(phenotypes - phenotypes.mean(axis=1, keepdims=True), 2, axis=1)
 
     def work(segment: int) -> Array:
-        sources, founders = population.sources(segment), genome.founders.edges[-1]
+        sources = population.sources(segment)
+        founders = genome.founders.edges[-1]
         sums = np.array([np.bincount(sources, weights, founders) for weights in (None, *centred)], float)
         return sums @ genome.founders.alleles(genome.rows(segment)).T
 
-    copies, *products = np.hstack(list(ordered_map(work, genome.segments, "Simulating a GWAS")))
+    copies, *xty_by_trait = np.hstack(list(ordered_map(work, genome.segments, "Simulating a GWAS")))
     frequency = copies / (2 * people)
-    squares = np.where((copies > 0) & (copies < 2 * people), 2 * people * frequency * (1 - frequency), np.nan)
+    xtx = np.where((copies > 0) & (copies < 2 * people), 2 * people * frequency * (1 - frequency), np.nan)
+    n = np.full(len(copies), people)
     results = []
-    for product, variance in zip(products, phenotypes.var(axis=1), strict=True):
-        beta = product / squares
-        se = np.sqrt(np.maximum(variance - beta * product / people, 0.01 * variance) / squares)
-        results.append(
-            {
-                "A1_FREQ": frequency,
-                "N": np.full(len(se), people),
-                "BETA": beta,
-                "SE": se,
-                "P": -logp_of_z(beta / se),
-            }
-        )
+    for xty, variance in zip(xty_by_trait, phenotypes.var(axis=1), strict=True):
+        beta = xty / xtx
+        se = np.sqrt(np.maximum(variance - beta * xty / people, 0.01 * variance) / xtx)
+        results.append({"A1_FREQ": frequency, "N": n, "BETA": beta, "SE": se, "P": -logp_of_z(beta / se)})
     return results

@@ -17,13 +17,19 @@ from admixprs.formats.tables.writer import write_table
 from admixprs.runtime.parallel import ordered_map
 from admixprs.simulate.mosaics import Mosaics
 
-_STEPS, _UNCERTAIN = 1000, 0.2  # dosages have three decimals; this share of them is not 0 or 1
-_PGEN_ONE, _PGEN_BLOCK, _WIDE_INDEX, _PHASED_DOSAGES_OF_ALL = 1 << 14, 1 << 16, 0x47, b"\xc0"
+_STEPS = 1000  # dosages have three decimals
+_UNCERTAIN = 0.2  # the share of them that is not 0 or 1
+# From the PGEN specification.
+_PGEN_ONE = 1 << 14  # a dosage of 1
+_PGEN_BLOCK = 1 << 16  # variants in a block of the index
+_WIDE_INDEX = 0x47  # a byte for each record's type, and four for its length
+_PHASED_DOSAGES_OF_ALL = b"\xc0"  # the record type
 
 
 def observed_calls(population: Mosaics, segment: int, missing: float, dosages: bool, seed: int) -> Array:
-    """(variants, haplotypes) int32, as genotyping leaves them: alleles, or thousandths with `dosages`."""
-    calls, rng = population.haplotypes(segment).astype(np.int32), np.random.default_rng([seed, 9, segment])
+    """(variants, haplotypes) int32, with missing calls: alleles, or with `dosages` thousandths of an allele."""
+    calls = population.haplotypes(segment).astype(np.int32)
+    rng = np.random.default_rng([seed, 9, segment])
     if dosages:
         doubt = rng.integers(int(_STEPS / 2 / _UNCERTAIN), size=calls.shape, dtype=np.int32)
         calls = np.abs(calls * _STEPS - np.where(doubt < _STEPS // 2, doubt * doubt // _STEPS, 0))
@@ -35,6 +41,7 @@ def observed_calls(population: Mosaics, segment: int, missing: float, dosages: b
 
 @contextlib.contextmanager
 def pgen_writer(path: Path, variants: int, people: int, dosages: bool) -> Iterator[Callable[[Array], object]]:
+    """Yields a function that appends `observed_calls` to the file."""
     if not dosages:
         try:
             with pgenlib.PgenWriter(bytes(path), people, variants, False, hardcall_phase_present=True) as writer:
@@ -43,7 +50,8 @@ def pgen_writer(path: Path, variants: int, people: int, dosages: bool) -> Iterat
             raise OSError(errno.ENOSPC, str(error)) from error
         return
     with path.open("wb") as file:  # pgenlib cannot write haplotype dosages
-        size, firsts = -(-people // 4) + 4 * people, range(0, variants, _PGEN_BLOCK)
+        size = -(-people // 4) + 4 * people
+        firsts = range(0, variants, _PGEN_BLOCK)
         file.write(b"\x6c\x1b\x10" + struct.pack("<IIB", variants, people, _WIDE_INDEX))
         file.writelines(struct.pack("<Q", 12 + 8 * len(firsts) + 5 * variants + first * size) for first in firsts)
         for count in (min(_PGEN_BLOCK, variants - first) for first in firsts):
@@ -52,6 +60,7 @@ def pgen_writer(path: Path, variants: int, people: int, dosages: bool) -> Iterat
 
 
 def _dosage_records(calls: Array) -> bytes:
+    """A PGEN record for each variant: two-bit hard calls, then 16-bit dosages, then their haplotypes' differences."""
     scaled = (calls * _PGEN_ONE + _STEPS // 2) // _STEPS
     left, right = scaled[:, ::2], scaled[:, 1::2]
     nearest = (left + right + _PGEN_ONE // 2) // _PGEN_ONE
@@ -94,14 +103,20 @@ def vcf_records(variants: pd.DataFrame, calls: Array, dosages: bool) -> bytes:
 
 
 def write_msp(path: Path, population: Mosaics, names: list[str], ids: pd.Series) -> Array:
-    """Returns each person's ancestry fractions, (people, ancestries)."""
-    genome, lengths = population.genome, np.zeros((len(names), 2 * population.size))
-    pos, cm, chrom = genome.founders.variants.pos.to_numpy(), genome.founders.cm, genome.window_chrom
-    firsts, ends = genome.window_edges[:-1], genome.window_edges[1:]
+    """Write the true local ancestry as RFMix does, and return the ancestry fractions, (people, ancestries)."""
+    genome = population.genome
+    lengths = np.zeros((len(names), 2 * population.size))
+    pos = genome.founders.variants.pos.to_numpy()
+    cm = genome.founders.cm
+    chrom = genome.window_chrom
+    firsts = genome.window_edges[:-1]
+    ends = genome.window_edges[1:]
     lasts = np.where(np.append(chrom[1:] == chrom[:-1], False), ends, ends - 1)
 
     def row(window: int) -> tuple[Array, bytes]:
-        first, last, codes = firsts[window], lasts[window], population.ancestry(window)
+        first = firsts[window]
+        last = lasts[window]
+        codes = population.ancestry(window)
         site = f"{chrom[window]}\t{pos[first]}\t{pos[last]}\t{cm[first]:.2f}\t{cm[last]:.2f}\t{ends[window] - first}"
         text = ((codes.astype("<u2") + ord("0")) << 8 | ord("\t")).astype("<u2")
         return codes, bgzf.compress(site.encode() + text.tobytes() + b"\n")

@@ -36,7 +36,8 @@ def archive_bytes(facts: dict[str, Any], members: Mapping[str, pd.DataFrame | Ar
 
 def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
     """The facts, and the members by name."""
-    files, members = zipfile.ZipFile(io.BytesIO(content)), {}
+    files = zipfile.ZipFile(io.BytesIO(content))
+    members = {}
     for name in files.namelist():
         if name.endswith(".npy"):
             members[name.removesuffix(".npy")] = np.load(io.BytesIO(files.read(name)), allow_pickle=False)
@@ -47,6 +48,7 @@ def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
 
 @contextlib.contextmanager
 def damage_named(path: Path, command: str) -> Iterator[None]:
+    """Turn any failure to decode `path` into a message that names it, and the command that makes it."""
     try:
         yield
     except (ValueError, KeyError, EOFError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error):

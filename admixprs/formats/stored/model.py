@@ -14,7 +14,8 @@ from admixprs.formats.sumstats.variant_columns import identify_variants
 from admixprs.formats.tables.reader import Table
 from admixprs.formats.tables.writer import write_table
 
-VERSION_KEY, VERSION = "admixprs_model_version", 1
+VERSION_KEY = "admixprs_model_version"
+VERSION = 1
 _DIGITS = 9
 _VARIANT_COLUMNS = {
     "id": "rsID",
@@ -26,9 +27,14 @@ _VARIANT_COLUMNS = {
 }
 
 
-def header_facts(table: Table) -> list[tuple[str, str]]:
+def _header_pairs(table: Table) -> list[tuple[str, str]]:
     pairs = (line.lstrip("#").partition("=") for line in table.preamble)
     return [(key.strip(), value.strip()) for key, equals, value in pairs if equals]
+
+
+def header_facts(table: Table) -> dict[str, str]:
+    """The #key=value lines above a table."""
+    return dict(_header_pairs(table))
 
 
 def _joined(values: Array) -> str:
@@ -60,7 +66,7 @@ def write_model(path: Path, model: Model) -> None:
 
 
 def write_scoring_file(path: Path, model: Model) -> None:
-    """A model without ancestry terms in the PGS Catalog's format 2.0."""
+    """Write a model without ancestry terms in the PGS Catalog's format 2.0."""
     facts = {
         "format_version": "2.0",
         "pgs_name": model.names[0],
@@ -87,7 +93,7 @@ def _by_ancestry(prefix: str, names: list[str], values: Array) -> dict[str, Arra
 
 
 def read_model(table: Table, name: str) -> Model:
-    facts = dict(header_facts(table))
+    facts = header_facts(table)
     if facts[VERSION_KEY] != str(VERSION):
         raise InputError(f"{table.path} has model format {facts[VERSION_KEY]}. Upgrade admixprs to read it.")
     text = [table.require(column) for role, column in _VARIANT_COLUMNS.items() if role != "pos"]
@@ -113,17 +119,17 @@ def read_model(table: Table, name: str) -> Model:
 
 def _ancestry_terms(table: Table, rows: pd.DataFrame) -> AncestryTerms:
     facts = header_facts(table)
-    names = dict(facts)["ancestries"].split(",")
+    names = facts["ancestries"].split(",")
 
     def columns(prefix: str) -> Array:
         return np.array(rows[[f"{prefix}_{name}" for name in names]], order="C")
 
-    fractions = np.array(dict(facts)["ancestry_fractions"].split(","), float).reshape(len(names))
+    fractions = np.array(facts["ancestry_fractions"].split(","), float).reshape(len(names))
     terms = AncestryTerms(names, fractions, columns("allelefrequency_effect"))
     if "effect_weight" not in rows:
         terms.weights = columns("effect_weight")
     if "window" in rows:
-        fields = [value.split(",") for key, value in facts if key == "window"]
+        fields = [value.split(",") for key, value in _header_pairs(table) if key == "window"]
         bounds = np.array([[chromosome_code(row[0]), *row[1:3]] for row in fields], np.int64)
         weights = np.array([row[3:] for row in fields], float).reshape(len(fields), len(names))
         if not rows["window"].between(1, len(fields)).all():

@@ -1,4 +1,4 @@
-"""What an array task's sidecar says about its place in the whole."""
+"""The finished parts of an array job, found by their sidecars, and what is missing from the whole."""
 
 import glob
 import os
@@ -15,11 +15,13 @@ from admixprs.errors import InputError
 from admixprs.formats.stored.sidecars import sidecar_of
 from admixprs.formats.streams import input_path
 
-_WHOLE_BYTES, _SAMPLES, _SAMPLE_BYTES = 1 << 25, 16, 1 << 16
+_WHOLE_BYTES = 1 << 25  # a larger file is sampled
+_SAMPLES = 16
+_SAMPLE_BYTES = 1 << 16
 
 
 def fingerprint(path: Path) -> str:
-    """The size and a checksum: of a small file whole, of a large one in places. A copy has the same."""
+    """A file's size and checksum, which its copies share. The checksum of a large file covers samples of it."""
     size = path.stat().st_size
     with path.open("rb") as file:
         if size <= _WHOLE_BYTES:
@@ -30,18 +32,26 @@ def fingerprint(path: Path) -> str:
 
 @dataclass
 class Part:
+    """One array task's outputs, and the record that its sidecars hold."""
+
     prefix: str
     sidecars: dict[str, dict[str, Any]]  # by the suffix of each main output
 
     def __post_init__(self) -> None:
         self.facts = next(iter(self.sidecars.values()))
-        self.command, self.options, record = self.facts["command"], self.facts["options"], self.facts["part"]
+        self.command = self.facts["command"]
+        self.options = self.facts["options"]
+        record = self.facts["part"]
         self.chromosomes, self.available = set(record["chromosomes"]), set(record["available"])
-        (self.shard, self.shards), self.people = record["shard"], record["people"]
-        self.inputs, self.outputs, self.folder = record["inputs"], record["outputs"], Path(record["folder"])
+        self.shard, self.shards = record["shard"]
+        self.people = record["people"]
+        self.inputs = record["inputs"]
+        self.outputs = record["outputs"]
+        self.folder = Path(record["folder"])
         self.strand_votes = record.get("strand_votes", {})
 
     def path(self, suffix: str) -> Path:
+        """The output of this suffix, refused if it has changed since the task wrote it."""
         path = input_path(self.prefix + suffix)
         if fingerprint(path) != self.outputs[suffix]:
             raise InputError(f"{path} is truncated or was changed after its run. Run that part again.")
@@ -61,7 +71,7 @@ def parts_named(word: str) -> list[Part]:
 
 
 def _whole_part(prefix: str, command: str) -> Part:
-    """With every main output of the latest run, so that one phenotype's file stands for all."""
+    """The latest run of `command` at this prefix, with all its main outputs, though the user named only one."""
     paths = sorted(glob.glob(f"{glob.escape(prefix)}.*.json"), key=os.path.getmtime, reverse=True)
     own = {
         facts["part"]["suffix"]: facts
@@ -76,7 +86,7 @@ def _whole_part(prefix: str, command: str) -> Part:
 
 
 def find_parts(words: Sequence[str]) -> tuple[list[Part], list[str]]:
-    """Also the words that name no finished part."""
+    """The finished parts that the words name, and the words that name none."""
     found = {word: parts_named(word) for word in words}
     parts = list({(os.path.realpath(one.prefix), one.command): one for own in found.values() for one in own}.values())
     prefixes = tuple(f"{part.prefix}." for part in parts)
@@ -84,13 +94,17 @@ def find_parts(words: Sequence[str]) -> tuple[list[Part], list[str]]:
 
 
 def whole_of(parts: list[Part]) -> set[int]:
-    """Parts that each saw one file of their own cannot say what else exists, so all autosomes are expected."""
+    """The chromosomes that the parts should cover: those of their inputs.
+
+    Where each part saw only its own chromosome's file, nothing says what else exists, so all autosomes are expected.
+    """
     seen = [part.available for part in parts]
     is_lone = len(parts) == parts[0].shards == len(seen[0] & AUTOSOMES) == 1
     return set().union(*seen, AUTOSOMES if is_lone or not set.intersection(*seen) else ())
 
 
 def missing_parts(parts: list[Part], whole: set[int]) -> list[str]:
+    """The chromosomes and shards of `whole` that no part covers, in words for a message."""
     absent = whole.difference(*(part.chromosomes for part in parts))
     missing = [chromosome_list(absent)] if absent else []
     by_cut = defaultdict(set)
@@ -98,7 +112,6 @@ def missing_parts(parts: list[Part], whole: set[int]) -> list[str]:
         by_cut[frozenset(part.chromosomes), part.shards].add(part.shard)
     for (chromosomes, count), shards in by_cut.items():
         if lacking := [f"{number}/{count}" for number in range(1, count + 1) if number not in shards]:
-            missing.append(
-                f"shard {', '.join(lacking)}" + f" of {chromosome_list(chromosomes)}" * (chromosomes < whole)
-            )
+            where = f" of {chromosome_list(chromosomes)}" if chromosomes < whole else ""
+            missing.append(f"shard {', '.join(lacking)}{where}")
     return missing

@@ -92,7 +92,7 @@ def read_scoring_file(table: Table, name: str, by_hand: Mapping[str, str], flag:
     rows = pd.DataFrame({wanted: read[column] for wanted, column in found.items()}, copy=False)
     by_role = {role: found[wanted] for role, wanted in _COLUMN_OF_ROLE.items() if wanted in found}
     roles = Roles(table, flag, by_hand, "PGS Catalog", by_role)
-    facts = dict(header_facts(table))
+    facts = header_facts(table)
     _check_length(table, len(rows), facts)
     if "effect_weight" in rows:
         rows["effect_weight"] = _on_log_scale(roles, rows.effect_weight, facts.get("weight_type", ""))

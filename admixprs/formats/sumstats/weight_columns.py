@@ -65,7 +65,7 @@ def weight_columns(table: Table, taken: Collection[str], named_only: bool) -> li
 def ancestries_in(table: Table, columns: Sequence[str], is_expected: bool) -> list[str]:
     """The names in effect_weight_<name>, where they are ancestries. pgsc_calc writes several scores in the same way."""
     names = [column[len(_SUFFIXED) :] for column in columns if column.lower().startswith(_SUFFIXED)]
-    is_stated = "ancestry_fractions" in dict(header_facts(table))
+    is_stated = "ancestry_fractions" in header_facts(table)
     is_evident = any(re.fullmatch(_ANCESTRY_NAME, name.lower()) for name in names)
     has_frequencies = any(table.find(f"allelefrequency_effect_{name}") for name in names)
     return names if is_expected or is_stated or is_evident or has_frequencies else []

@@ -9,7 +9,7 @@ from admixprs.formats.streams import TextFile
 
 
 def _read_blocks(path: str) -> Array:
-    """Rows of source chromosome, first position, size, target chromosome, target of the first position, step."""
+    """(blocks, 6): source chromosome, first position, size, target chromosome, first position there, and strand."""
     blocks = []
     chrom = OTHER
     with TextFile(path).lines() as lines:
@@ -17,15 +17,19 @@ def _read_blocks(path: str) -> Array:
             fields = line.split()
             try:
                 if fields and fields[0] == "chain":
-                    chrom, start = chromosome_code(fields[2]), int(fields[5])
-                    target, length, forward = chromosome_code(fields[7]), int(fields[8]), fields[9] == "+"
+                    chrom = chromosome_code(fields[2])
+                    start = int(fields[5])
+                    target = chromosome_code(fields[7])
+                    target_length = int(fields[8])
+                    forward = fields[9] == "+"
                     target_start = int(fields[10])
                 elif fields and not line.startswith("#"):
                     size, gap, target_gap = map(int, fields if len(fields) == 3 else [*fields, "0", "0"])
                     if chrom != OTHER:
-                        first = target_start + 1 if forward else length - target_start
+                        first = target_start + 1 if forward else target_length - target_start
                         blocks.append((chrom, start + 1, size, target, first, 1 if forward else -1))
-                        start, target_start = start + size + gap, target_start + size + target_gap
+                        start += size + gap
+                        target_start += size + target_gap
             except (ValueError, IndexError):
                 raise InputError(f"{path}, line {number}: not a line of a UCSC chain file.") from None
     if not blocks:
@@ -34,7 +38,7 @@ def _read_blocks(path: str) -> Array:
 
 
 def lift(path: str, chrom: Array, pos: Array) -> tuple[Array, Array, Array]:
-    """New chromosomes and positions, 0 where there is none, and where the strand is reversed."""
+    """The new chromosomes and positions, 0 where there is none, and the mask of sites whose strand is reversed."""
     blocks = _read_blocks(path)
     found = np.searchsorted(sort_keys(blocks[:, 0], blocks[:, 1]), sort_keys(chrom, pos), "right") - 1
     source, start, size, target, first, step = blocks[np.maximum(found, 0)].T

@@ -9,7 +9,7 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.errors import InputError
 from admixprs.formats.tables.numbers import MISSING, require_numbers
-from admixprs.formats.tables.people import open_person_table
+from admixprs.formats.tables.people import PersonTable, open_person_table
 from admixprs.formats.tables.reader import plain_name
 from admixprs.runtime.journal import journal
 
@@ -27,26 +27,27 @@ ROLES = {
 }
 _UMOL_PER_MG = 88.4
 _PLAUSIBLE_MG = 0.08, 40
-_YES_NO = dict.fromkeys(["1", "1.0", "y", "yes", "t", "true"], 1.0) | dict.fromkeys(
-    ["0", "0.0", "n", "no", "f", "false"], 0.0
-)
+_YES_NO = dict.fromkeys(["1", "1.0", "y", "yes", "t", "true"], 1.0)
+_YES_NO |= dict.fromkeys(["0", "0.0", "n", "no", "f", "false"], 0.0)
 _IS_FEMALE = dict.fromkeys(["2", "f", "female", "woman"], 1.0) | dict.fromkeys(["1", "m", "male", "man"], 0.0)
 _BLACK = r"^(?!.*(\bnon\W?(black|african)|\bnot (black|african)|north african)).*(black|african)|^(b|aa|afr)$"
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_NAMES = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, 1)}
+_FLAGS = ("dialysis", "transplant", "ckd_code")
 
 
 def _coded(text: pd.Series, meanings: Mapping[str, float], source: str, remedy: str) -> Array:
+    """Words as the numbers that they mean, NaN where missing. Any other word is refused."""
     values = text.str.lower().map(meanings)
     if (unknown := values.isna() & ~text.isin(MISSING)).any():
         raise InputError(f"{source}: '{text[unknown].iloc[0]}' is not understood. {remedy}")
     return np.array(values, float)
 
 
-def parse_days(text: pd.Series, source: str, order: str | None) -> Array:
+def _parse_days(text: pd.Series, source: str, order: str | None) -> Array:
     """Days since 1970. Day and month are told apart by a value over 12, or by `order`; never guessed."""
-    places, distinct = pd.factorize(
-        text.mask(text.isin(MISSING)).str.lower().str.replace(r"[ t]\d{1,2}:\d\d.*", "", regex=True)
-    )
+    without_time = text.mask(text.isin(MISSING)).str.lower().str.replace(r"[ t]\d{1,2}:\d\d.*", "", regex=True)
+    places, distinct = pd.factorize(without_time)
     dates = pd.Series(distinct, dtype="str")
     parts = dates.str.extract(r"^(?P<year>\d{4})[-/.]?(?P<month>\d\d?)[-/.]?(?P<day>\d\d?)$").astype(float)
     for pattern in (
@@ -54,9 +55,7 @@ def parse_days(text: pd.Series, source: str, order: str | None) -> Array:
         r"^(?P<month>[a-z]{3})[a-z]*\W*(?P<day>\d\d?)\W+(?P<year>\d{4})$",
     ):
         named = dates.str.extract(pattern)
-        parts = parts.fillna(
-            named.assign(month=named.month.map({name: place + 1 for place, name in enumerate(_MONTHS)})).astype(float)
-        )
+        parts = parts.fillna(named.assign(month=named.month.map(_MONTHS)).astype(float))
     short = dates.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})$").astype(float)
     if order is None and (swappable := short[0].notna() & (short[0] != short[1])).any():
         if (short[0] > 12).any() == (short[1] > 12).any():
@@ -65,9 +64,8 @@ def parse_days(text: pd.Series, source: str, order: str | None) -> Array:
                 "Give --date-order dmy or mdy, or write dates as 2024-01-31."
             )
         order = "dmy" if (short[0] > 12).any() else "mdy"
-    parts = parts.fillna(
-        short.set_axis(["day", "month", "year"] if order == "dmy" else ["month", "day", "year"], axis=1)
-    )
+    fields = ["day", "month", "year"] if order == "dmy" else ["month", "day", "year"]
+    parts = parts.fillna(short.set_axis(fields, axis=1))
     days = (pd.to_datetime(parts, errors="coerce") - pd.Timestamp(0)).dt.days
     if days.isna().any():
         raise InputError(
@@ -79,16 +77,11 @@ def parse_days(text: pd.Series, source: str, order: str | None) -> Array:
 def _in_mg_per_dl(values: Array, units: pd.Series | None, given: str | None, source: str) -> Array:
     is_umol = np.full(len(values), given == "umol/L" if given else np.nanmedian(values) > 20, float)
     if units is not None:
-        spelled = units.str.replace("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]|micro", "u", regex=True).str.replace(
-            " ", ""
-        )
-        stated = _coded(spelled, {"mg/dl": 0, "umol/l": 1}, source, "Units are mg/dL or umol/L.")
+        spelled = units.str.replace("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]|micro", "u", regex=True)
+        stated = _coded(spelled.str.replace(" ", ""), {"mg/dl": 0, "umol/l": 1}, source, "Units are mg/dL or umol/L.")
         is_umol = np.where(np.isnan(stated), is_umol, stated)
-    journal.note(
-        "Creatinine",
-        f"{np.count_nonzero((is_umol == 1) & (values > 0)):,} of {np.count_nonzero(values > 0):,} values read as "
-        "umol/L",
-    )
+    in_umol = np.count_nonzero((is_umol == 1) & (values > 0))
+    journal.note("Creatinine", f"{in_umol:,} of {np.count_nonzero(values > 0):,} values read as umol/L")
     converted = values / np.where(is_umol == 1, _UMOL_PER_MG, 1)
     if (wrong := (converted < _PLAUSIBLE_MG[0]) | (converted > _PLAUSIBLE_MG[1])).any():
         raise InputError(
@@ -99,11 +92,8 @@ def _in_mg_per_dl(values: Array, units: pd.Series | None, given: str | None, sou
     return converted
 
 
-def read_lab_records(
-    path: str, by_hand: Mapping[str, str], unit: str | None, date_order: str | None, needs_race: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The people, and rows with person, day, creatinine, age, female, black, kidney_failure and ckd_code."""
-    table = open_person_table(path)
+def _find_columns(table: PersonTable, path: str, by_hand: Mapping[str, str], needs_race: bool) -> dict[str, str]:
+    """The column of each role that the table has."""
     found = {role: column for role, names in ROLES.items() if (column := table.table.find(*names))}
     with_unit = [name for name in table.value_columns if plain_name(name).startswith("creatinine")]
     found = ({"creatinine": with_unit[0]} if len(with_unit) == 1 else {}) | found
@@ -111,19 +101,22 @@ def read_lab_records(
     for role in ("date", "creatinine", "sex", "birth_date" if "birth_date" in found else "age", *["race"] * needs_race):
         if role not in found:
             raise InputError(f"{path} has no {role} column. Name it with --cols {role}=COLUMN.")
-    if absent := [role for role in ("dialysis", "transplant", "ckd_code") if role not in found]:
+    if absent := [role for role in _FLAGS if role not in found]:
         journal.warn(f"{path} has no {', '.join(absent)} column, so nobody is taken to have one (--cols).")
+    return found
+
+
+def read_lab_records(
+    path: str, by_hand: Mapping[str, str], unit: str | None, date_order: str | None, needs_race: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The people, and rows with person, day, creatinine, age, female, black, kidney_failure and ckd_code."""
+    table = open_person_table(path)
+    found = _find_columns(table, path, by_hand, needs_race)
     ids, rows = table.read(list(dict.fromkeys(found.values())))
-    text, source = (
-        {role: rows[column] for role, column in found.items()},
-        {role: f"{path}, column {found[role]}" for role in found},
-    )
-    records = pd.DataFrame(
-        {
-            "person": ids.groupby(["fid", "iid"], sort=False).ngroup(),
-            "day": parse_days(text["date"], source["date"], date_order),
-        }
-    )
+    text = {role: rows[column] for role, column in found.items()}
+    source = {role: f"{path}, column {column}" for role, column in found.items()}
+    records = pd.DataFrame({"person": ids.groupby(["fid", "iid"], sort=False).ngroup()})
+    records["day"] = _parse_days(text["date"], source["date"], date_order)
     values = require_numbers(text["creatinine"], source["creatinine"])
     if np.isnan(values).all():
         raise InputError(f"{source['creatinine']} holds no values.")
@@ -137,20 +130,18 @@ def read_lab_records(
         return own.transform("first")
 
     if "birth_date" in found:
-        records["age"] = (
-            records.day - per_person(parse_days(text["birth_date"], source["birth_date"], date_order), "birth_date")
-        ) / 365.25
+        born = per_person(_parse_days(text["birth_date"], source["birth_date"], date_order), "birth_date")
+        records["age"] = (records.day - born) / 365.25
     else:
         records["age"] = require_numbers(text["age"], source["age"])
     if (wrong := (records.age < 0) | (records.age > 125)).any():
         raise InputError(f"{path}: the age of {ids.iid[wrong].iloc[0]} is {records.age[wrong].iloc[0]:g}. Give years.")
-    records["female"] = per_person(
-        _coded(text["sex"], _IS_FEMALE, source["sex"], "Write M and F, or 1 (male) and 2 (female)."), "sex"
-    )
+    is_female = _coded(text["sex"], _IS_FEMALE, source["sex"], "Write M and F, or 1 (male) and 2 (female).")
+    records["female"] = per_person(is_female, "sex")
     records["black"] = per_person(_is_black(text["race"], source["race"]), "race") if needs_race else 0.0
     flags = {
         role: _coded(text[role], _YES_NO, source[role], "Write 1 or 0.") == 1 if role in found else False
-        for role in ("dialysis", "transplant", "ckd_code")
+        for role in _FLAGS
     }
     records = records.assign(kidney_failure=flags["dialysis"] | flags["transplant"], ckd_code=flags["ckd_code"])
     return ids.drop_duplicates().reset_index(drop=True), records
@@ -158,9 +149,5 @@ def read_lab_records(
 
 def _is_black(text: pd.Series, source: str) -> Array:
     words = {word: float(bool(re.search(_BLACK, word))) for word in text.str.lower().unique() if word[:1].isalpha()}
-    return _coded(
-        text.mask(text.isin(MISSING), ""),
-        words | _YES_NO,
-        source,
-        "Write the race in words, or 1 for black and 0 for others.",
-    )
+    remedy = "Write the race in words, or 1 for black and 0 for others."
+    return _coded(text.mask(text.isin(MISSING), ""), words | _YES_NO, source, remedy)
