@@ -157,3 +157,26 @@ def test_a_chain_learns_nothing_from_the_people_whom_it_holds_out():
     before, after = means(y), means(np.where(training[:, 0], y, 10 * x[:, 50]))
     assert after[50, 1:].min() > 1
     assert np.abs(after[:, 0] - before[:, 0]).max() < 0.1 < before[7, 0]
+
+
+def test_an_infinitesimal_trait_of_unlinked_variants_comes_near_gblup():
+    rng, people, variants = np.random.default_rng(0), 600, 1200
+    piece, x = random_design(rng, people, variants, 1, change=1)
+    effects = rng.normal(size=variants) * np.sqrt(0.6 / (0.5 * variants))
+    y = x @ effects + rng.normal(size=people) * np.sqrt(0.4)
+    gblup = x.T @ np.linalg.solve(x @ x.T + np.eye(people) * 0.4 / effects.var(), y)
+    everyone = np.arange(people)
+    cohort = CohortLikelihood(
+        y, False, np.full((people, 1), people**-0.5), everyone, np.ones((people, LANES), bool), everyone
+    )
+    term = Term([piece], None, MixturePrior(np.zeros(variants, int), 1, people, 0.5 * variants))
+    found = run_sampler(Sampler(term, np.ones(variants, np.float32), cohort), 150, 100).means.mean(axis=(1, 2))
+    assert np.corrcoef(found, effects)[0, 1] ** 2 > 0.93 * np.corrcoef(gblup, effects)[0, 1] ** 2
+
+
+def test_to_favour_sparsity_keeps_pips_near_the_truth_where_information_is_weak():
+    rng = np.random.default_rng(0)
+    is_causal = rng.random(4000) < 0.05
+    sampler = sampler_of_one_gwas(np.sqrt(1 + 2 * is_causal) * rng.normal(size=4000), 2000)
+    sampler.variants.prior.favour_sparsity()
+    assert run_sampler(sampler).probabilities[:, 0].mean() == pytest.approx(0.05, abs=0.03)

@@ -24,7 +24,8 @@ _FEWEST_FINAL_CHAINS = 3
 _DOUBTED = 0.2  # the weight of a GWAS in the candidate that doubts it
 # Sweeps. All candidates share the first burn-in, and then each has its own, and its kept sweeps.
 _SHARED, _FIRST, _OTHERS = 22, (8, 50), (6, 14)
-_ALONE = 25, 15
+_ALONE, _FOR_PIPS = (25, 15), (15, 20)
+_FEW_EFFECTS = 0.02  # as a share of the variants: below this, to favour sparsity changes little
 # Small problems mix slowest, since LD and kinship bind few people's variants together, and their sweeps are cheap.
 _SMALL_PROBLEM, _MOST_STRETCH = 70_000, 6  # variants
 _ROWS_AS_COSTLY = 6000  # among so many people, the products with X take half of a sweep
@@ -38,6 +39,7 @@ class Schedule:
     shared: int
     first: tuple[int, int]
     others: tuple[int, int]
+    for_pips: tuple[int, int]
 
     @classmethod
     def of(cls, variants: int, people: int, effort: float) -> "Schedule":
@@ -47,8 +49,8 @@ class Schedule:
         def longer(sweeps: tuple[int, int], factor: float) -> tuple[int, int]:
             return round(factor * sweeps[0]), round(factor * sweeps[1])
 
-        others = longer(_OTHERS, np.sqrt(effort * stretch))
-        return cls(longer(_ALONE, effort), round(stretch * _SHARED), longer(_FIRST, stretch), others)
+        others, for_pips = (longer(own, np.sqrt(effort * stretch)) for own in (_OTHERS, _FOR_PIPS))
+        return cls(longer(_ALONE, effort), round(stretch * _SHARED), longer(_FIRST, stretch), others, for_pips)
 
 
 @dataclass
@@ -131,30 +133,52 @@ class CohortModel:
         )
 
 
-def run_candidates(model: CohortModel, scales: Sequence[Scales], schedule: Schedule) -> list[Candidate]:
-    """In the order of `candidate_weights`. All branch from the first, late in its burn-in."""
-    batches, candidates = training_set_of_chains(model.study.fold_count), candidate_weights(len(scales))
-    seed, folds = model.study.seed, model.study.fold_count
-    factors = np.reshape([model.observed_per_unit / own.factors for own in scales], (-1, folds + 1))
-    beliefs = np.reshape([own.weights for own in scales], (-1, folds + 1))
+class Branches:
+    """One burn-in with every GWAS in full, and the chains that go on from it."""
 
-    def gwas_weights(candidate: int, batch: int) -> SourceWeights:
-        sets = batches[batch]
-        return SourceWeights(factors[:, sets], candidates[candidate, :, None] * beliefs[:, sets])
+    def __init__(self, model: CohortModel, scales: Sequence[Scales], schedule: Schedule) -> None:
+        self._model, self._schedule, folds = model, schedule, model.study.fold_count
+        self._batches, self._candidates = training_set_of_chains(folds), candidate_weights(len(scales))
+        self._factors = np.reshape([model.observed_per_unit / own.factors for own in scales], (-1, folds + 1))
+        self._beliefs = np.reshape([own.weights for own in scales], (-1, folds + 1))
+        self._roots = list(ordered_map(self._burnt_in, range(len(self._batches)), "Burning in"))
 
-    def start(batch: int) -> Sampler:
-        sampler, rng = model.new_sampler(batches[batch]), np.random.default_rng([seed, 2, batch])
-        sampler.burn_in(rng, gwas_weights(0, batch), schedule.shared)
+    def _gwas(self, weights: Array, batch: int) -> SourceWeights:
+        sets = self._batches[batch]
+        return SourceWeights(self._factors[:, sets], weights[:, None] * self._beliefs[:, sets])
+
+    def _burnt_in(self, batch: int) -> Sampler:
+        sampler = self._model.new_sampler(self._batches[batch])
+        rng = np.random.default_rng([self._model.study.seed, 2, batch])
+        sampler.burn_in(rng, self._gwas(self._candidates[0], batch), self._schedule.shared)
         return sampler
 
-    started = list(ordered_map(start, range(len(batches)), "Burning in"))
+    def _branch(self, number: int, weights: Array, sweeps: tuple[int, int], is_sparse: bool = False) -> Candidate:
+        draws = []
+        for batch, root in enumerate(self._roots):
+            sampler, rng = root.fork(), np.random.default_rng([self._model.study.seed, 3, number, batch])
+            if is_sparse:
+                sampler.variants.prior.favour_sparsity()
+            sampler.burn_in(rng, self._gwas(weights, batch), sweeps[0])
+            draws.append(sampler.keep(rng, self._gwas(weights, batch), sweeps[1]))
+        return self._model.as_candidate(draws)
 
-    def finish(candidate: int) -> Candidate:
-        draws, (discarded, kept) = [], schedule.others if candidate else schedule.first
-        for batch, root in enumerate(started):
-            sampler, rng = root.fork(), np.random.default_rng([seed, 3, candidate, batch])
-            sampler.burn_in(rng, gwas_weights(candidate, batch), discarded)
-            draws.append(sampler.keep(rng, gwas_weights(candidate, batch), kept))
-        return model.as_candidate(draws)
+    def candidates(self) -> list[Candidate]:
+        """In the order of `candidate_weights`."""
 
-    return list(ordered_map(finish, range(len(candidates)), "Sampling"))
+        def work(number: int) -> Candidate:
+            sweeps = self._schedule.others if number else self._schedule.first
+            return self._branch(number, self._candidates[number], sweeps)
+
+        return list(ordered_map(work, range(len(self._candidates)), "Sampling"))
+
+    def cautious_probabilities(self, probabilities: Array, shares: Array) -> Array:
+        """The candidates' `probabilities`, mixed by `shares`; or, where those claim many effects, sparser ones.
+
+        With little information per variant, most variants may take a tiny effect. That is the safest prior for a score,
+        but it is no evidence that they are causal.
+        """
+        if probabilities[:, 0].mean() < _FEW_EFFECTS:
+            return probabilities
+        weights = shares @ self._candidates
+        return self._branch(len(self._candidates), weights, self._schedule.for_pips, is_sparse=True).probabilities

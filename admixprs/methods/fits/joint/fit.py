@@ -13,7 +13,7 @@ from admixprs.cohort.gwas_results import GwasResults
 from admixprs.cohort.study import Study
 from admixprs.methods.fits.joint import results
 from admixprs.methods.fits.joint.ancestry_terms import Anchors
-from admixprs.methods.fits.joint.chains import CohortModel, Schedule, candidate_weights, run_candidates
+from admixprs.methods.fits.joint.chains import Branches, CohortModel, Schedule, candidate_weights
 from admixprs.methods.fits.joint.columns import pack_columns
 from admixprs.methods.fits.joint.gwas_likelihood import gwas_likelihood
 from admixprs.methods.fits.joint.posterior import PosteriorSummary
@@ -50,12 +50,15 @@ def fit_joint(study: Study, gwas: dict[str, GwasResults], panel: Panel | None, e
     schedule = Schedule.of(len(genotypes.pos), len(study.folds), effort)
     with threadpool_limits(1):  # each sweep's matrix products are too small to share
         scales = _scales(model, sources, schedule)
-        candidates = run_candidates(model, scales, schedule)
+        branches = Branches(model, scales, schedule)
+        candidates = branches.candidates()
+        by_chain = np.array([own.scores for own in candidates])  # (candidates, 2, people, chains)
+        coefficients = _stacking_coefficients(study, by_chain.sum(axis=1), model.trait_sd * model.observed_per_unit)
+        posterior = PosteriorSummary(candidates, coefficients[-1])
+        probabilities = branches.cautious_probabilities(posterior.probabilities, posterior.shares)
+    del branches  # its chains are much of the memory
 
-    by_chain = np.array([own.scores for own in candidates])  # (candidates, 2, people, chains)
-    coefficients = _stacking_coefficients(study, by_chain.sum(axis=1), model.trait_sd * model.observed_per_unit)
     r2 = _held_out_r2(study, by_chain, coefficients)
-    posterior = PosteriorSummary(candidates, coefficients[-1])
     final_scores = np.tensordot(posterior.coefficients, by_chain.sum(axis=1)[..., folds:], 1)
 
     unit = _effect_unit(model, posterior)
@@ -67,7 +70,7 @@ def fit_joint(study: Study, gwas: dict[str, GwasResults], panel: Panel | None, e
     facts |= _agreement(residuals(final_scores, study.basis))
 
     effects, terms = posterior.effects * unit, anchors.by_ancestry(posterior.ancestry_effects) * unit
-    probabilities = posterior.probabilities * (1 if is_believable else np.nan)
+    probabilities = probabilities.clip(0, 1) * (1 if is_believable else np.nan)
     tables = {
         ".variants.tsv": results.variant_table(study, columns, effects, probabilities, sources),
         ".ancestry.tsv": results.anchor_table(study, anchors.rows, terms),

@@ -44,7 +44,7 @@ class PosteriorSummary:
     @property
     def probabilities(self) -> Array:
         """(variants, 2): the PIP, and the probability of an effect that differs by ancestry."""
-        return np.tensordot(self.shares, [own.probabilities for own in self.candidates], 1).clip(0, 1)
+        return np.tensordot(self.shares, [own.probabilities for own in self.candidates], 1)
 
     def _draws(self, name: str) -> tuple[Array, Array]:
         parts = [getattr(own, name) for own in self.candidates]

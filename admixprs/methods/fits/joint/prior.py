@@ -25,11 +25,10 @@ _CORRELATIONS, _CORRELATION_SHARES = np.array([0.999, 0.75, 0.1]), np.array([0.5
 _COMMON_VARIANCE = 2 * 0.05 * 0.95
 
 # The hyperprior: the variance that all effects explain at its centre, and the SDs of the log odds about that.
-_EXPECTED_VARIANCE, _MOST_EXPECTED_SHARE = 0.1, 0.02
+_EXPECTED_VARIANCE, _MOST_EXPECTED_SHARE = 0.1, 0.2
 _OVERALL_SD, _SIZE_SD, _STRATUM_SD, _CORRELATION_SD = 1.5, 2.0, 1.5, 2.0
 _SIZE_BY_STRATUM_SD, _SIZE_BY_CORRELATION_SD, _OWN_SD = 1.0, 0.5, 0.1
-# It also counts so many more variants without an effect, but no more than this share of the real ones. Where the data
-# cannot tell many tiny effects from fewer larger ones the score is the same, and the PIPs should not claim the many.
+# `favour_sparsity` counts so many more variants without an effect, but no more than this share of the real ones.
 _PRIOR_NULLS, _MOST_PRIOR_NULLS = 40, 0.01
 _STEP, _LARGEST_MOVE = 0.5, 1.0  # a share of a Newton step; and in log odds
 
@@ -76,7 +75,7 @@ class MixturePrior:
             + _SIZE_BY_CORRELATION_SD**2 * same_size * same_correlation
             + _OWN_SD**2 * np.eye(len(size))
         )
-        self._nulls = np.bincount(strata)[:, None, None] * min(_PRIOR_NULLS / len(strata), _MOST_PRIOR_NULLS)
+        self._nulls: Array = np.zeros((self._shape[0], 1, 1))
         self._values = np.tile(self._centre, (LANES, 1))
         self._information = np.zeros((LANES, len(size), len(size)))
         self._root = self._information  # of the inverse curvature, once a sweep has measured it
@@ -85,6 +84,11 @@ class MixturePrior:
     def log_odds(self) -> Array:
         """(strata, components, LANES)."""
         return self._values.T.reshape(self._shape)
+
+    def favour_sparsity(self) -> None:
+        """From now on, where the data cannot tell many tiny effects from fewer larger ones, settle on the fewer."""
+        share = min(_PRIOR_NULLS / len(self.strata), _MOST_PRIOR_NULLS)
+        self._nulls = share * np.bincount(self.strata)[:, None, None]
 
     def learn(self, found: Gradient, rng: np.random.Generator) -> None:
         """Take one step."""

@@ -28,31 +28,31 @@ class Term:
 
     def __init__(self, pieces: Sequence[Patterns], sources: Summaries | None, prior: MixturePrior) -> None:
         sources = sources or no_summaries(len(prior.strata), prior.components.covariances.shape[1])
-        self.chains, self._prior = Chains(pieces, sources, prior.components, prior.strata), prior
+        self.chains, self.prior = Chains(pieces, sources, prior.components, prior.strata), prior
         self.values: Array = np.zeros((1, LANES), np.float32)
         self._gain = np.ones(LANES, np.float32)
 
     def fork(self) -> "Term":
         other = copy.copy(self)
-        other.chains, other._prior = self.chains.fork(), copy.copy(self._prior)
+        other.chains, other.prior = self.chains.fork(), copy.copy(self.prior)
         return other
 
     def update(
         self, cohort: CohortLikelihood | None, rng: np.random.Generator, is_kept: bool, gwas: SourceWeights = AS_GIVEN
     ) -> None:
         if cohort is None:
-            found = self.chains.sweep(rng, self._prior.log_odds, is_kept, sources=gwas)
+            found = self.chains.sweep(rng, self.prior.log_odds, is_kept, sources=gwas)
         else:
             without, rows = cohort.residual + self.values, Rows(cohort.residual, cohort.noise, self._gain)
             repeats = min(1 + len(without) // _PEOPLE_PER_REPEAT, _MOST_REPEATS)
-            found = self.chains.sweep(rng, self._prior.log_odds, is_kept, rows, gwas, repeats)
+            found = self.chains.sweep(rng, self.prior.log_odds, is_kept, rows, gwas, repeats)
             self._redraw_gain(without, cohort, rng)
         if not np.isfinite(found.score).all():
             raise InputError(
                 "A chain of the joint fit failed, so nothing is written. Look for absurd effects or standard errors "
                 "in --sumstats, or fit without that GWAS."
             )
-        self._prior.learn(found, rng)
+        self.prior.learn(found, rng)
 
     def _redraw_gain(self, without: Array, cohort: CohortLikelihood, rng: np.random.Generator) -> None:
         """`without` is the residual plus this term's values."""
