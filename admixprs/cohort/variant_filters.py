@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, first_reasons
 from admixprs.cohort.allele_counts import AlleleCounts, allele_counts, call_sums, count_alleles
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.core.chromosomes import sort_keys
@@ -67,15 +67,6 @@ class VariantChoice:
     def reasons(self, variants: pd.DataFrame) -> dict[str, Array]:
         """For each reason, the mask of variants that it leaves out."""
         return self.elsewhere(variants.chrom, variants.pos) | self.filters(variants)
-
-
-def first_reasons(count: int, reasons: dict[str, Array]) -> tuple[Array, dict[str, int]]:
-    """The mask of variants that no reason leaves out, and how many each reason is the first to."""
-    kept, dropped = np.ones(count, bool), {}
-    for reason, mask in reasons.items():
-        dropped[reason] = int(np.count_nonzero(kept & mask))
-        kept &= ~mask
-    return kept, dropped
 
 
 def report_survivors(step: str, kept: int, dropped: dict[str, int], is_part: bool = False) -> None:

@@ -157,9 +157,8 @@ def _read_plain(table: Table, name: str, by_hand: Mapping[str, str], names: list
     numbers = {role: column for role in ("pos", "freq") if (column := roles.columns.get(role)) and column not in names}
     own_frequencies = [table.find(f"allelefrequency_effect_{ancestry}") for ancestry in ancestries]
     precision = np.float32 if len(names) > 4 and not ancestries else np.float64
-    rows, weights = table.read_with_matrix(
-        list(dict.fromkeys(text.values())), [*numbers.values(), *filter(None, own_frequencies)], names, precision
-    )
+    number_columns = [*numbers.values(), *filter(None, own_frequencies)]
+    rows, weights = table.read_with_matrix(list(text.values()), number_columns, names, precision)
     step = f"Read {table.path} (effect allele {text['effect']}; weights {', '.join(names[:5])})"
     journal.count(step, "rows", len(rows))
     if names == [table.find(*USUAL_NAMES["beta"])]:

@@ -92,10 +92,9 @@ class Solution:
     coefficients: Array  # z
     subgradient: Array  # of the penalty, divided by the penalties' sum; it gives u for a warm start
     converged: Array
-    iterations: Array
 
     def take(self, rows: Array) -> "Solution":
-        return Solution(self.coefficients[rows], self.subgradient[rows], self.converged[rows], self.iterations[rows])
+        return Solution(self.coefficients[rows], self.subgradient[rows], self.converged[rows])
 
 
 class Admm:
@@ -126,7 +125,7 @@ class Admm:
         shape = (len(penalties), len(self._rho))
         lambdas = penalties.sum(axis=1)
         coefficients, subgradients = np.zeros((2, *shape), np.float32)
-        solution = Solution(coefficients, subgradients, np.zeros(shape[0], bool), np.zeros(shape[0], int))
+        solution = Solution(coefficients, subgradients, np.zeros(shape[0], bool))
         z = start.coefficients.copy() if start else np.zeros(shape, np.float32)
         gradient, offsets, _ = self._loss.gradient(z, self._loss.start(shape[0]))
         scale = np.full((shape[0], 1), self._loss.weight, np.float32)  # the loss's curvature over the model's
@@ -159,7 +158,6 @@ class Admm:
                 finished = points[done]
                 solution.coefficients[finished], solution.converged[finished] = z[done], converged[done]
                 solution.subgradient[finished] = subgradient[done] / lambdas[finished, None]
-                solution.iterations[finished] = iterations
                 points, z, u, gradient, offsets, scale = (
                     values[~done] for values in (points, z, u, gradient, offsets, scale)
                 )

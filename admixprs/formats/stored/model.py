@@ -17,14 +17,14 @@ from admixprs.formats.tables.writer import write_table
 VERSION_KEY = "admixprs_model_version"
 VERSION = 1
 _DIGITS = 9
-_VARIANT_COLUMNS = {
+CATALOG_COLUMNS = {
     "id": "rsID",
     "chrom": "chr_name",
     "pos": "chr_position",
     "effect": "effect_allele",
     "other": "other_allele",
-    "ref": "ref_allele",
 }
+_VARIANT_COLUMNS = CATALOG_COLUMNS | {"ref": "ref_allele"}
 
 
 def _header_pairs(table: Table) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from admixprs.arrays import Array
 from admixprs.core.chromosomes import chromosome_codes
 from admixprs.core.model import Model
 from admixprs.errors import InputError
-from admixprs.formats.stored.model import header_facts
+from admixprs.formats.stored.model import CATALOG_COLUMNS, header_facts
 from admixprs.formats.sumstats.roles import Roles, columns_by_hand
 from admixprs.formats.sumstats.statistics import require_scale
 from admixprs.formats.sumstats.variant_columns import blank_if_missing, identify_variants, positions_of
@@ -24,16 +24,7 @@ _COMPLEX = ["is_haplotype", "is_diplotype", "is_interaction"]
 _TEXT = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "reference_allele"]
 _TEXT += ["hm_rsID", "hm_chr", "hm_pos", "hm_inferOtherAllele"]
 _TEXT += ["is_dominant", "is_recessive", "allelefrequency_effect", *_COMPLEX]
-_COLUMN_OF_ROLE = {
-    "id": "rsID",
-    "chrom": "chr_name",
-    "pos": "chr_position",
-    "effect": "effect_allele",
-    "other": "other_allele",
-    "beta": "effect_weight",
-    "or": "effect_weight",
-    "freq": "allelefrequency_effect",
-}
+_COLUMN_OF_ROLE = CATALOG_COLUMNS | {"beta": "effect_weight", "or": "effect_weight", "freq": "allelefrequency_effect"}
 _LEAST_RATIO = 0.3
 
 
@@ -87,9 +78,7 @@ def _on_log_scale(roles: Roles, weights: pd.Series, weight_type: str) -> pd.Seri
 def read_scoring_file(table: Table, name: str, by_hand: Mapping[str, str], flag: str) -> Model:
     """`by_hand` maps roles to columns, as the user gave them with `flag`."""
     found = _find_columns(table, by_hand)
-    text = [column for wanted, column in found.items() if wanted in _TEXT]
-    read = table.read(text, [column for column in found.values() if column not in text])
-    rows = pd.DataFrame({wanted: read[column] for wanted, column in found.items()}, copy=False)
+    rows = pd.DataFrame(table.read_roles(found, _TEXT), copy=False)
     by_role = {role: found[wanted] for role, wanted in _COLUMN_OF_ROLE.items() if wanted in found}
     roles = Roles(table, flag, by_hand, "PGS Catalog", by_role)
     facts = header_facts(table)

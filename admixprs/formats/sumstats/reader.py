@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, first_reasons
 from admixprs.core.chromosomes import OTHER, chromosome_code
 from admixprs.core.model import AlleleHeader
 from admixprs.errors import InputError
@@ -74,10 +74,7 @@ def sumstats_in(table: Table, by_hand: Mapping[str, str], flag: str, need_effect
     if need_effects:
         reasons["without an effect allele"] = np.array(rows.effect == "")
         reasons |= _absurd(rows, columns, np.any(list(reasons.values()), axis=0))
-    kept, dropped = np.ones(len(rows), bool), {}
-    for reason, mask in reasons.items():
-        dropped[reason] = np.count_nonzero(kept & mask)
-        kept &= ~mask
+    kept, dropped = first_reasons(len(rows), reasons)
     step = f"Read {table.path} ({roles.dialect}; effect allele {roles.columns.get('effect', 'not in a column')})"
     journal.count(step, "variants", kept.sum(), dropped)
     if dropped.get(IMPOSSIBLE_EFFECT):
@@ -103,13 +100,10 @@ def _read_columns(roles: Roles) -> Columns:
     table = roles.table
     if "info" in roles.columns and roles.columns["info"] not in table.first_numbers():  # notes, as in a VCF
         del roles.columns["info"]
-    text = list(dict.fromkeys(column for role, column in roles.columns.items() if role in _TEXT_ROLES))
     draws = table.columns[5:] if roles.dialect == "PRS-CS" else []  # its --write_pst gives several
-    numbers = [column for column in dict.fromkeys([*roles.columns.values(), *draws]) if column not in text]
-    read = table.read(text, numbers)
-    columns = {role: read[column] for role, column in roles.columns.items()}
+    columns = table.read_roles({**roles.columns, **{draw: draw for draw in draws}}, _TEXT_ROLES)
     if draws:
-        columns["beta"] = read[draws].mean(axis=1)
+        columns["beta"] = pd.DataFrame({draw: columns.pop(draw) for draw in draws}, copy=False).mean(axis=1)
     elif unpack := DIALECTS[roles.dialect].unpack:
         try:
             columns |= {role: values for role, values in unpack(columns).items() if role not in roles.by_hand}

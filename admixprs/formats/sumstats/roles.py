@@ -108,8 +108,7 @@ def assign_roles(table: Table, by_hand: Mapping[str, str], flag: str, need_effec
 
     def usual(prefix: str = "", suffix: str = "", among: Iterable[str] = USUAL_NAMES) -> dict[str, str]:
         allowed = [role for role in among if role not in dialect.never_usual]
-        found = {role: table.find(*(prefix + name + suffix for name in USUAL_NAMES[role])) for role in allowed}
-        return {role: column for role, column in found.items() if column}
+        return table.find_each({role: [prefix + name + suffix for name in USUAL_NAMES[role]] for role in allowed})
 
     plain = usual()
     of_an_allele = {role: next(iter(_with_allele(table, USUAL_NAMES[role])), None) for role in ("beta", "or")}

@@ -29,11 +29,10 @@ def read_frequencies(pattern: str) -> pd.DataFrame:
 def _read_file(path: str) -> pd.DataFrame:
     expected = "PLINK's header with ALT_FREQS, ALT_CTS or MAF"
     table = open_table(path, lambda names: {"altfreqs", "altcts", "maf"} & set(names), expected)
-    found = {role: column for role, names in _COLUMNS.items() if (column := table.find(*names))}
+    found = table.find_each(_COLUMNS)
     if not {"id", "effect", "other"} <= found.keys():
         raise InputError(f"{path} lacks the ID or an allele column. Make it with plink2 --freq.")
-    read = table.read(list(dict.fromkeys(found.values())))
-    rows = pd.DataFrame({role: read[column] for role, column in found.items()})
+    rows = pd.DataFrame(table.read_roles(found, text_roles=found))
     if rows.effect.str.contains(",", regex=False).any():
         rows = rows.assign(effect=rows.effect.str.split(","), value=rows.value.str.split(","))
         rows = rows.explode(["effect", "value"]).astype("str").reset_index(drop=True)

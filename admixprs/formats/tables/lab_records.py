@@ -94,7 +94,7 @@ def _in_mg_per_dl(values: Array, units: pd.Series | None, given: str | None, sou
 
 def _find_columns(table: PersonTable, path: str, by_hand: Mapping[str, str], needs_race: bool) -> dict[str, str]:
     """The column of each role that the table has."""
-    found = {role: column for role, names in ROLES.items() if (column := table.table.find(*names))}
+    found = table.table.find_each(ROLES)
     with_unit = [name for name in table.value_columns if plain_name(name).startswith("creatinine")]
     found = ({"creatinine": with_unit[0]} if len(with_unit) == 1 else {}) | found
     found |= {role: table.table.require(column) for role, column in by_hand.items()}

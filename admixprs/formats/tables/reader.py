@@ -4,7 +4,7 @@ import csv
 import functools
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,6 +92,10 @@ class Table:
                 return name if name in self.columns else by_plain_name[plain_name(name)]
         return None
 
+    def find_each(self, names_by_role: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """The column of each role that has one, by `find`."""
+        return {role: column for role, names in names_by_role.items() if (column := self.find(*names))}
+
     def require(self, name: str) -> str:
         if column := self.find(name):
             return column
@@ -100,6 +104,12 @@ class Table:
     def read(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> pd.DataFrame:
         """Text columns as written, '' where empty; number columns with NaN where missing."""
         return self._read(_types(text, numbers)).to_pandas(split_blocks=True, self_destruct=True)
+
+    def read_roles(self, columns: Mapping[str, str], text_roles: Collection[str]) -> dict[str, pd.Series]:
+        """Each role's column: as text for the `text_roles`, else as numbers. Roles may share a column."""
+        text = [column for role, column in columns.items() if role in text_roles]
+        rows = self.read(text, [column for column in columns.values() if column not in text])
+        return {role: rows[column] for role, column in columns.items()}
 
     def read_with_matrix(
         self, text: Sequence[str], numbers: Sequence[str], matrix_columns: Sequence[str], precision: type
