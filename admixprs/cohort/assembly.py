@@ -6,39 +6,42 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.file_variants import FileVariants
 from admixprs.cohort.genotypes import Genotypes, Source
 from admixprs.cohort.people import full_ids, mark_shared_iids, rows_of
+from admixprs.cohort.variant_filters import filtered
 from admixprs.core.chromosomes import OTHER, X, chromosome_name, sort_keys
 from admixprs.errors import InputError
 from admixprs.formats.genotypes.protocol import GenotypeFile
 from admixprs.runtime.journal import journal
 
 
-def join_files(files: Sequence[GenotypeFile]) -> Genotypes:
-    people, columns = _join_people(files)
-    variants, origins, swapped = _join_variants(files)
+def join_files(files: Sequence[FileVariants]) -> Genotypes:
+    people, columns = _join_people([own.file for own in files])
+    variants, origins, swapped = _join_variants([own.variants for own in files])
     sources = []
-    for file, file_columns, file_origins, file_swapped in zip(files, columns, origins, swapped, strict=True):
+    for own, file_columns, file_origins, file_swapped in zip(files, columns, origins, swapped, strict=True):
         rows = np.flatnonzero(file_origins >= 0)
-        if len(rows):
-            first = int(file_origins[rows].min())
-            places = file_origins[rows] - first
-            records = np.full(places.max() + 1, -1, np.int32)
-            alleles, refs = np.zeros((2, len(records)), np.int16)
-            records[places] = file.variants.record.to_numpy()[rows]
-            own_alleles = file.variants.allele.to_numpy()[rows]
-            alleles[places], refs[places] = (
-                own_alleles * ~file_swapped[rows],
-                own_alleles * file_swapped[rows],
-            )
-            sources.append(Source(file, np.arange(len(file.people)), file_columns, first, records, alleles, refs))
+        first = int(file_origins[rows].min()) if len(rows) else 0
+        places = file_origins[rows] - first
+        file_rows = np.full(places.max(initial=-1) + 1, -1, np.int32)
+        file_rows[places] = rows
+        is_swapped = file_swapped[file_rows]
+        sources.append(Source(own, np.arange(len(own.file.people)), file_columns, first, file_rows, is_swapped))
     _refuse_doubled_calls(sources, people)
-    elsewhere = sum(int((file.variants.chrom == OTHER).sum()) for file in files)
-    step = f"Genotypes of {len(people):,} people in {len(files)} file{'s' * (len(files) > 1)}"
-    journal.count(step, "variants", len(variants), {"not on chromosomes 1-22 or X": elsewhere})
-    if variants.empty:
-        raise InputError(f"{files[0].path} has no variant on chromosomes 1-22 or X. Check their names.")
     return Genotypes(people, variants, sources, np.arange(len(variants)), np.zeros(len(variants), bool))
+
+
+def report_files(genotypes: Genotypes) -> None:
+    files = [source.file for source in genotypes.sources]
+    dropped = {
+        "not on chromosomes 1-22 or X": sum(int((file.variants.chrom == OTHER).sum()) for file in files),
+        "failing FILTER": sum(len(file.failed_sites) for file in files),
+    }
+    step = f"Genotypes of {len(genotypes.people):,} people in {len(files)} file{'s' * (len(files) > 1)}"
+    journal.count(step, "variants", len(genotypes.pos), dropped)
+    if not genotypes.file_chromosomes:
+        raise InputError(f"{files[0].path} has no variant on chromosomes 1-22 or X. Check their names.")
 
 
 def _join_people(files: Sequence[GenotypeFile]) -> tuple[pd.DataFrame, list[Array]]:
@@ -56,12 +59,12 @@ def _join_people(files: Sequence[GenotypeFile]) -> tuple[pd.DataFrame, list[Arra
     return mark_shared_iids(people), columns
 
 
-def _join_variants(files: Sequence[GenotypeFile]) -> tuple[pd.DataFrame, list[Array], list[Array]]:
+def _join_variants(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Array], list[Array]]:
     """The sorted union; each file's rows in it (-1 if left out); and where a file has REF and ALT swapped."""
-    table = pd.concat([file.variants for file in files], ignore_index=True).drop(columns=["record", "allele"])
-    edges = np.cumsum([len(file.variants) for file in files])[:-1]
+    table = pd.concat(tables, ignore_index=True)
+    edges = np.cumsum([len(own) for own in tables])[:-1]
     firsts, swapped = np.arange(len(table)), np.zeros(len(table), bool)
-    chromosomes = [chrom for file in files for chrom in file.variants.chrom.unique() if chrom != OTHER]
+    chromosomes = [chrom for own in tables for chrom in own.chrom.unique() if chrom != OTHER]
     if len(set(chromosomes)) < len(chromosomes):
         # Batches may disagree on a SNP's REF. For indels that would be an insertion against a deletion.
         turn = (table.ref.str.len() == table.alt.str.len()) & (table.ref > table.alt)
@@ -87,9 +90,9 @@ def _refuse_doubled_calls(sources: list[Source], people: pd.DataFrame) -> None:
     for place, one in enumerate(sources):
         for other in sources[:place]:
             start = max(one.first, other.first)
-            size = min(one.first + len(one.records), other.first + len(other.records)) - start
+            size = min(one.first + len(one.rows), other.first + len(other.rows)) - start
             if size > 0 and len(shared := np.intersect1d(one.columns, other.columns)):
-                held = [source.records[start - source.first :][:size] >= 0 for source in (one, other)]
+                held = [source.rows[start - source.first :][:size] >= 0 for source in (one, other)]
                 if (held[0] & held[1]).any():
                     raise InputError(
                         f"{other.file.path} and {one.file.path} hold the same variants of "
@@ -100,12 +103,12 @@ def _refuse_doubled_calls(sources: list[Source], people: pd.DataFrame) -> None:
 def require_whole_autosomes(genotypes: Genotypes) -> None:
     """A batch that lacks a chromosome's file would otherwise be scored as all missing."""
     for span in genotypes.chromosome_spans():
-        covered, origins = np.zeros(len(genotypes.people), bool), genotypes.origins[span]
+        chrom = genotypes.chrom[span.start]
+        covered = np.zeros(len(genotypes.people), bool)
         for source in genotypes.sources:
-            if source.first <= origins[-1] and origins[0] < source.first + len(source.records):
+            if chrom in source.file.chromosomes:
                 covered[source.columns] = True
         if not covered.all():
-            chrom = genotypes.chrom[span.start]
             problem = (
                 f"{(~covered).sum():,} people, such as {genotypes.people.iid[covered.argmin()]}, "
                 f"are in no genotype file of chromosome {chromosome_name(chrom)}."
@@ -113,3 +116,12 @@ def require_whole_autosomes(genotypes: Genotypes) -> None:
             if chrom < X:
                 raise InputError(f"{problem} Add their file, or leave them out with --remove.")
             journal.warn(f"{problem} Their calls there count as missing.")
+
+
+def without_repeats(genotypes: Genotypes) -> Genotypes:
+    """A model must list a variant once. Each of its records reads as the calls of them all."""
+    follows = np.append(False, np.diff(genotypes.pos) == 0)
+    rows = np.flatnonzero(follows | np.roll(follows, -1))
+    repeated = np.zeros(len(follows), bool)
+    repeated[rows] = genotypes.variants.iloc[rows].duplicated(["chrom", "pos", "id", "ref", "alt"])
+    return filtered(genotypes, "Records", {"repeating another": repeated}) if repeated.any() else genotypes

@@ -17,6 +17,7 @@ from admixprs.cohort.people import rows_of
 from admixprs.cohort.study import Study
 from admixprs.core.tracts import AncestryCalls
 from admixprs.errors import InputError
+from admixprs.formats.genotypes.protocol import FILE_COLUMNS
 from admixprs.formats.stored.design import DesignFile, DesignWriter
 from admixprs.runtime.journal import journal
 
@@ -90,7 +91,7 @@ def join_designs(designs: list[DesignFile], file: BinaryIO) -> None:
     writer, tables = DesignWriter(file), []
     for design, (_, rows) in sorted(runs, key=lambda run: run[1][0]):
         design.copy_records(rows, writer)
-        tables.append(design.variants.iloc[rows].drop(columns=["record", "allele"]))
+        tables.append(design.variants.iloc[rows].drop(columns=FILE_COLUMNS))
     writer.finish(first.people, pd.concat(tables), calls[0].chromosomes, first.facts)
 
 

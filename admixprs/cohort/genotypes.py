@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
+from admixprs.cohort.file_variants import NO_RECORD, FileVariants
 from admixprs.core.calls import MALE, MISSING_CALL
 from admixprs.core.chromosomes import X
 from admixprs.formats.genotypes.protocol import GenotypeFile
@@ -26,13 +27,16 @@ _MIN_BLOCK, _MAX_BLOCK = 8, 8192
 class Source:
     """A file's place in the cohort."""
 
-    file: GenotypeFile
+    variants: FileVariants
     people: Array  # the file's people that are used, ascending
     columns: Array  # their places among the cohort's people
-    first: int  # the three arrays below describe the cohort's variants from this origin on
-    records: Array  # -1 where the file lacks the variant
-    alleles: Array  # the file's number for the cohort's ALT
-    refs: Array  # and for its REF
+    first: int  # the two arrays below describe the cohort's variants from this origin on
+    rows: Array  # in `variants`; -1 where the file lacks the variant
+    swapped: Array  # where the file's REF is the cohort's ALT
+
+    @property
+    def file(self) -> GenotypeFile:
+        return self.variants.file
 
     @functools.cached_property
     def in_order(self) -> bool:
@@ -50,6 +54,8 @@ class Genotypes:
     count_ref: Array
     is_part: bool = False  # one array task's share of the variants, which may be empty
     unfiltered: "Genotypes | None" = None  # everyone in the files, if the user left some out
+    absent_autosomes: frozenset[int] = frozenset()  # that no file has, and that the user has not left out
+    has_file_per_chromosome: bool = False
 
     def __post_init__(self) -> None:
         self.chrom, self.pos = self.variants.chrom.to_numpy(), self.variants.pos.to_numpy()
@@ -86,8 +92,8 @@ class Genotypes:
         for batch in np.unique(batches):
             held = np.zeros(self.origins.max(initial=0) + 1, bool)
             for source in (source for source in self.sources if (batches[source.columns] == batch).any()):
-                own = held[source.first : source.first + len(source.records)]
-                own |= source.records[: len(own)] >= 0
+                own = held[source.first : source.first + len(source.rows)]
+                own |= source.rows[: len(own)] >= 0
             masks.append(held[self.origins])
         return masks
 
@@ -120,27 +126,27 @@ class Genotypes:
 
     def dosages(self, rows: slice | Array) -> Array:
         """(variants, people): float32 if there are dosages, else int8. Missing is MISSING_CALL."""
-        return self._read(rows, "dosages", 1, np.float32 if self.has_dosages else np.int8)
+        return self._read(rows, 1, np.float32 if self.has_dosages else np.int8)
 
     def haplotypes(self, rows: slice | Array) -> Array:
         """(variants, 2 * people) float32."""
-        return self._read(rows, "haplotypes", 2, np.float32)
+        return self._read(rows, 2, np.float32)
 
-    def _read(self, rows: slice | Array, method: str, width: int, kind: type) -> Array:
+    def _read(self, rows: slice | Array, width: int, kind: type) -> Array:
         origins, count_ref = self.origins[rows], self.count_ref[rows]
         lowest, highest = origins.min(), origins.max()
         out: Array | None = None
         for source in self.sources:
-            if highest < source.first or lowest >= source.first + len(source.records):
+            if highest < source.first or lowest >= source.first + len(source.rows):
                 continue
             places = origins - source.first
-            here = np.flatnonzero((places >= 0) & (places < len(source.records)))
-            here = here[source.records[places[here]] >= 0]
+            here = np.flatnonzero((places >= 0) & (places < len(source.rows)))
+            here = here[source.rows[places[here]] >= 0]
             if not len(here):
                 continue
             places = places[here]
-            alleles = np.where(count_ref[here], source.refs[places], source.alleles[places])
-            calls = getattr(source.file, method)(source.records[places], alleles, source.people)
+            is_ref = count_ref[here] != source.swapped[places]
+            calls = source.variants.read(source.rows[places], is_ref, source.people, phased=width == 2)
             if calls.shape == (len(origins), width * len(self.people)) and source.in_order:
                 return calls.astype(kind, copy=False)
             if out is None:
@@ -149,6 +155,26 @@ class Genotypes:
         if out is None:
             return np.full((len(origins), width * len(self.people)), MISSING_CALL, kind)
         return out.reshape(len(origins), -1)
+
+    def phase_sets(self, row: int) -> Array:
+        """Each person's label at one variant, '' if none. Calls with different labels are not in phase."""
+        labels = np.full(len(self.people), "", object)
+        for source in self.sources:
+            place = self.origins[row] - source.first
+            if 0 <= place < len(source.rows) and source.rows[place] >= 0:
+                record = source.variants.records[source.rows[place]]
+                if record != NO_RECORD and (own := source.file.phase_sets(int(record))) is not None:
+                    labels[source.columns] = own[source.people]
+        return labels
+
+    @property
+    def file_chromosomes(self) -> set[int]:
+        """Those that the open files have, whatever variants were chosen."""
+        return set().union(*(source.file.chromosomes for source in self.sources))
+
+    @property
+    def lists_every_record(self) -> bool:
+        return all(source.file.unlisted_chromosomes is None for source in self.sources)
 
     def counted_alleles(self) -> pd.DataFrame:
         """The variants as a model lists them."""

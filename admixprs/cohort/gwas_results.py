@@ -8,6 +8,7 @@ from admixprs.arrays import Array
 from admixprs.cohort.allele_counts import count_alleles
 from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.lost_chromosomes import require_chromosomes_of, require_every_file
 from admixprs.cohort.matching import Match, MatchRules, StrandVotes, match_variants
 from admixprs.errors import InputError
 from admixprs.formats.sumstats.reader import Sumstats
@@ -49,6 +50,8 @@ def align_gwas(sumstats: Sumstats, genotypes: Genotypes, rules: MatchRules, min_
         if possible or not genotypes.is_part:
             cause = "They share no chromosome." if table.pos.any() and not possible else match.likely_cause()
             raise InputError(f"{problem}. {cause}")
+    require_every_file(sumstats.source, np.unique(genotypes.chrom).tolist())
+    require_chromosomes_of(sumstats.source, np.bincount(table.chrom), genotypes)
     rows = _one_row_per_variant(sumstats, match, min_info)
     is_ref = match.effect_is_ref[rows]
 

@@ -17,7 +17,7 @@ from admixprs.formats.tables.chain import lift
 from admixprs.runtime.journal import journal
 
 _MIN_EVIDENCE, _AMPLE_EVIDENCE, _UNANIMOUS = 3, 100, 0.99
-_ENOUGH_BY_POSITION, _CLEARLY_MORE = 0.9, 1.5
+_ENOUGH_BY_POSITION, CLEARLY_MORE = 0.9, 1.5
 
 
 class Status(enum.IntEnum):
@@ -60,6 +60,8 @@ class Match:
     status: Array
     flipped: Array
     joined_by: str
+    sites: Array  # on the genotypes' build, as `sort_keys`; -1 if unknown
+    reversed: Array  # where a chain lifts the row to the other strand
     strand_votes: StrandVotes = field(default_factory=StrandVotes)
 
     @property
@@ -70,6 +72,10 @@ class Match:
     @property
     def matched(self) -> Array:
         return self.variants >= 0
+
+    def where(self, mask: Array) -> Array:
+        """The rows whose variant is in a `mask` of the genotypes' variants."""
+        return np.append(mask, False)[self.variants]
 
     def in_genotypes(self, genotypes: Genotypes, chosen: Array) -> tuple[Array, Genotypes]:
         """The `chosen` matched rows in the genotypes' order, and their genotypes counted by the effect allele."""
@@ -108,7 +114,10 @@ class _Pairs:
     variants: Array
     effect_is_ref: Array
     flipped: Array
-    at_site: Array  # for each table row
+    # For each table row:
+    at_site: Array
+    sites: Array
+    codes: AlleleCodes
 
     def count(self) -> int:
         return int(np.count_nonzero(np.diff(self.rows, prepend=-1)))
@@ -149,13 +158,15 @@ def _pair_up(keys: Array, target_keys: Array, table: AlleleCodes, target: Allele
     )
     flipped = ~(as_alt | as_ref) & (flipped_alt | flipped_ref) & target.is_snp[variants]
     kept = np.flatnonzero(as_alt | as_ref | flipped)
-    return _Pairs(rows[kept], variants[kept], np.where(flipped, flipped_ref, as_ref)[kept], flipped[kept], counts > 0)
+    return _Pairs(
+        rows[kept], variants[kept], np.where(flipped, flipped_ref, as_ref)[kept], flipped[kept], counts > 0, keys, table
+    )
 
 
 def _keys_by_id(ids: pd.Series, variants: pd.DataFrame, target_keys: Array) -> Array:
     found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(variants["id"], pa.large_string()))
     rows = np.array(found.fill_null(-1))
-    return np.where((rows >= 0) & np.array(ids != ""), target_keys[rows], -1)
+    return np.where(ids != "", np.append(target_keys, -1)[rows], -1)
 
 
 def _best_pairs(
@@ -179,7 +190,7 @@ def _best_pairs(
         return found[name], name
     id_keys = _keys_by_id(table["id"], variants, target_keys)
     by_id = _pair_up(id_keys, target_keys, codes, target)
-    if by_id.count() > _CLEARLY_MORE * found[name].count():
+    if by_id.count() > CLEARLY_MORE * found[name].count():
         return by_id, "ID"
     if ((keys < 0) & (id_keys >= 0)).any():
         return _pair_up(np.where(keys < 0, id_keys, keys), target_keys, alleles, target), f"{name} or ID"
@@ -228,7 +239,9 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, rules: MatchRule
 
     chosen, several = _one_per_row(pairs, np.flatnonzero(~rejected), table["id"], variants)
     status[rows[several]], status[rows[chosen]] = Status.SEVERAL_CANDIDATES, Status.MATCHED
-    match = Match(np.full(len(table), -1), np.zeros(len(table), bool), status, np.zeros(len(table), bool), joined_by)
+    effect_is_ref, flipped = np.zeros((2, len(table)), bool)
+    is_reversed = pairs.codes.first != codes.first
+    match = Match(np.full(len(table), -1), effect_is_ref, status, flipped, joined_by, pairs.sites, is_reversed)
     matters = bool(((palindromic | indel | is_lone_flip) & ~same_ref).any())
     match.strand_votes = StrandVotes(int(pairs.flipped[informative].sum()), int(informative.sum()), matters)
     match.variants[rows[chosen]] = found[chosen]
@@ -271,3 +284,16 @@ def _one_per_row(pairs: _Pairs, kept: Array, ids: pd.Series, variants: pd.DataFr
     best = frame[frame["rank"] == frame.groupby("row")["rank"].transform("min")]
     unclear = best.groupby("row").allele.transform("nunique") > 1
     return np.concatenate([kept[~repeated], best[~unclear].drop_duplicates("row").pair]), np.array(best[unclear].pair)
+
+
+def possible_sites(table: pd.DataFrame, rules: MatchRules) -> Array:
+    """Every site at which the matcher may look for the table's rows by position, as `sort_keys`."""
+    columns = [("chrom", "pos"), ("harmonised_chrom", "harmonised_pos")]
+    chrom, pos = np.concatenate(
+        [table[list(pair)].to_numpy(np.int64).T for pair in columns if pair[1] in table], axis=1
+    )
+    keys = _site_keys(chrom, pos)
+    if rules.chain:
+        keys = np.append(keys, _site_keys(*lift(rules.chain, chrom, pos)[:2]))
+    keys = keys[keys >= 0]
+    return np.append(keys, keys[keys >> 32 == X] + (PSEUDOAUTOSOMAL - X << 32))

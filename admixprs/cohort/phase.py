@@ -29,6 +29,7 @@ from admixprs.runtime.jit import kernel
 from admixprs.runtime.journal import journal
 
 FEW_PEOPLE = 50  # too few to give their own frequencies by ancestry
+_PHASE_SET_RECORDS = 40
 _SAMPLED_VARIANTS = 3000
 _MIN_PER_CHROMOSOME = 120
 _SAMPLED_PEOPLE = 1000
@@ -284,6 +285,7 @@ def check_phase(
     rows = sampled_variants(genotypes)
     if not len(rows):
         return
+    _require_one_phase_set(genotypes, rows)
     sample = _Sample(genotypes.take_variants(rows), ancestry).take_people(sampled_people(genotypes))
     groups = list(_groups(sample, known and known.take(rows)))
     for where, _, evidence in groups:
@@ -292,6 +294,17 @@ def check_phase(
         level = _FALSE_ALARMS / (len(groups) - 1 if where else 1)
         _require_agreement(where, evidence, level)
         _require_differentiation(where, own, evidence, level)
+
+
+def _require_one_phase_set(genotypes: Genotypes, rows: Array) -> None:
+    """Phase from reads holds only within each short set, which the VCF's PS names."""
+    on_first = rows[genotypes.chrom[rows] == genotypes.chrom[rows[0]]]
+    labels = np.array([genotypes.phase_sets(row) for row in evenly(on_first, _PHASE_SET_RECORDS)])
+    if np.mean(((labels != "") & (labels != labels.max(axis=0))).any(axis=0)) > _MAX_UNPHASED:
+        raise InputError(
+            "The genotypes are phased only within short phase sets (PS), and ancestry-specific dosages need whole "
+            "chromosomes. Phase them statistically, and call ancestry on the result."
+        )
 
 
 def _require_phased(where: str, evidence: _Evidence) -> None:

@@ -47,3 +47,4 @@ class Adjustment:
     drifts: list[Array]  # for each model, (variants, PCs): how the expected dosage moves with the PCs
     apol1: bool = False
     n264k: bool = False
+    reference_called: list[float] | None = None  # if made from tables, each score's median share called

@@ -1,5 +1,6 @@
 """A polygenic score: variants, their weights, and any terms in local ancestry."""
 
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -70,7 +71,22 @@ class Model:
         """The variants known by their ID alone."""
         return np.array((self.variants.chrom == OTHER) & (self.variants.pos == 0))
 
-    def weight_sizes(self, rows: slice) -> Array:
+    @functools.cached_property
+    def _typical_heterozygosity(self) -> float:
+        known = self.frequencies[~np.isnan(self.frequencies)]
+        return float(np.mean(2 * known * (1 - known))) if len(known) else 1.0
+
+    def variances(self, rows: slice | Array) -> Array:
+        """(variants, scores): each variant's part of the score's variance, 2p(1 - p)w^2, as if there were no LD.
+
+        A variant of unknown frequency counts as a typical one, so that the result does not depend on who is scored.
+        """
+        frequencies = self.frequencies[rows]
+        heterozygosity = np.nan_to_num(2 * frequencies * (1 - frequencies), nan=self._typical_heterozygosity)
+        sizes = self.weight_sizes(rows)
+        return sizes * sizes * heterozygosity[:, None].astype(sizes.dtype)
+
+    def weight_sizes(self, rows: slice | Array) -> Array:
         """(variants, scores): how much each variant weighs, whatever its sign or form."""
         sizes = np.abs(self.weights[rows])
         if self.ancestry and self.ancestry.weights is not None:

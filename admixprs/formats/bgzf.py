@@ -1,10 +1,11 @@
-"""Block-gzipped files as text that threads can read at any offset, with no index."""
+"""Block-gzipped files as text that threads can read at any offset."""
 
 import os
 import shutil
 import struct
 import tempfile
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 
 import deflate
@@ -53,7 +54,8 @@ def compress(text: bytes | memoryview) -> bytes:
 class SeekableText:
     """Plain and bgzipped files are read in place. Others are first unpacked into a temporary file."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, ranges: Sequence[tuple[int, int]] = ()) -> None:
+        """`ranges` of an index's virtual offsets narrow a bgzipped file to those stretches, laid end to end."""
         self.path = input_path(path)
         self._blocked = is_bgzf(self.path)
         if self._blocked or self._is_plain():
@@ -65,29 +67,34 @@ class SeekableText:
         weakref.finalize(self, os.close, self._descriptor)
         self.size = os.fstat(self._descriptor).st_size
         if self._blocked:
-            self._list_blocks()
+            self._list_blocks(ranges or [(0, self.size << 16)])
 
     def _is_plain(self) -> bool:
         if not self.path.is_file():
             return False
         with self.path.open("rb") as file:
-            return file.read(1) in (b"#", b"B")  # VCF or BCF
+            return file.read(1) == b"#"
 
-    def _list_blocks(self) -> None:
+    def _list_blocks(self, ranges: Sequence[tuple[int, int]]) -> None:
         require_whole(self.path)
-        packed_starts, text_starts = [0], [0]
-        with self.path.open("rb", buffering=1 << 20) as file:
-            while header := file.read(_HEADER_SIZE):
+        blocks = []  # where each starts, its size packed and unpacked, and the first and last of its text to take
+        for begin, end in ranges:
+            start, skip = divmod(begin, 1 << 16)
+            header = os.pread(self._descriptor, _HEADER_SIZE, start)
+            while start << 16 < end and header:
                 size = int.from_bytes(header[16:], "little") + 1
                 if not _is_block(header) or size < len(END_OF_FILE):
                     raise self._damaged()
-                packed_starts.append(packed_starts[-1] + size)
-                file.seek(packed_starts[-1] - 4)
-                text_starts.append(text_starts[-1] + int.from_bytes(file.read(4), "little"))
-        self._packed_starts, self._text_starts = np.array(packed_starts), np.array(text_starts)
-        if np.diff(self._text_starts).max() > 1 << 16:
+                trailer = os.pread(self._descriptor, 4 + _HEADER_SIZE, start + size - 4)
+                text_size = int.from_bytes(trailer[:4], "little")
+                blocks.append((start, size, text_size, skip, min(text_size, end - (start << 16))))
+                start, skip, header = start + size, 0, trailer[4:]
+        self._blocks = np.array(blocks)
+        lengths = self._blocks[:, 4] - self._blocks[:, 3]
+        if self._blocks[:, 2].max() > 1 << 16 or lengths.min() < 0:
             raise self._damaged()
-        self.size = text_starts[-1]
+        self._text_starts = np.append(0, np.cumsum(lengths))
+        self.size = int(self._text_starts[-1])
 
     def _damaged(self) -> InputError:
         return InputError(f"{self.path} is damaged: a compressed block is unreadable. Copy it again.")
@@ -97,19 +104,14 @@ class SeekableText:
         if not self._blocked or start >= stop:
             return os.pread(self._descriptor, max(0, stop - start), start)
         first, last = np.searchsorted(self._text_starts, (start, stop - 1), "right") - 1
-        edges, text_edges = (
-            self._packed_starts[first : last + 2].tolist(),
-            self._text_starts[first : last + 2],
-        )
-        packed = memoryview(os.pread(self._descriptor, edges[-1] - edges[0], edges[0]))
         try:
             pieces = [
-                memoryview(deflate.gzip_decompress(packed[begin - edges[0] : end - edges[0]], size))
-                for begin, end, size in zip(edges, edges[1:], np.diff(text_edges).tolist(), strict=False)
-                if size
+                memoryview(deflate.gzip_decompress(os.pread(self._descriptor, size, at), text_size))[skip:end]
+                for at, size, text_size, skip, end in self._blocks[first : last + 1].tolist()
+                if end > skip
             ]
         except (deflate.DeflateError, ValueError):
             raise self._damaged() from None
-        pieces[-1] = pieces[-1][: stop - text_edges[-2]]
-        pieces[0] = pieces[0][start - text_edges[0] :]
+        pieces[-1] = pieces[-1][: stop - self._text_starts[last]]
+        pieces[0] = pieces[0][start - self._text_starts[first] :]
         return b"".join(pieces)

@@ -1,71 +1,82 @@
-"""Make an adjustment from a reference: its genotypes, or tables of its scores and PCs."""
+"""The target and the reference of ancestry-adjust, from its options: as genotypes, or as tables of scores and PCs."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
-from admixprs.cohort.allele_counts import allele_counts, call_sums
 from admixprs.cohort.genotypes import Genotypes
-from admixprs.cohort.matching import match_variants
 from admixprs.cohort.people import mark_shared_iids, require_rows
 from admixprs.core.adjustment import Adjustment
-from admixprs.core.model import Model
-from admixprs.errors import UsageError
+from admixprs.errors import InputError, UsageError
 from admixprs.formats.genotypes.plink import open_psam_people
+from admixprs.formats.stored.adjustment import read_adjustment
 from admixprs.formats.tables.people import open_person_table
 from admixprs.formats.tables.scores import read_pcs, read_score_table
-from admixprs.inputs.genotypes import open_genotypes, open_reference
+from admixprs.inputs.genotypes import open_reference
 from admixprs.inputs.people import chosen_people
 from admixprs.inputs.phenotypes import load_labels
-from admixprs.inputs.scoring import ancestry_for, match_models, read_models
+from admixprs.inputs.scoring import (
+    ancestry_for,
+    has_ancestry_terms,
+    match_models,
+    open_target,
+    read_models,
+    wanted_variants,
+)
 from admixprs.inputs.study import psam_path
-from admixprs.inputs.training_samples import training_samples_of
-from admixprs.inputs.variants import match_rules
-from admixprs.methods.ancestry.calibration import fit_calibration, fit_groups
-from admixprs.methods.ancestry.pca import fit_projection, pruned_variants
-from admixprs.methods.scoring.by_ancestry import present_variants
-from admixprs.methods.scoring.matched_weights import MatchedWeights, match_weights, require_overlap
-from admixprs.methods.scoring.scores import score
-from admixprs.numerics.products import Columns
+from admixprs.inputs.training_samples import TrainingSamples, training_samples_behind
+from admixprs.inputs.variants import match_rules, parse_chromosomes
+from admixprs.methods.ancestry.adjustment import (
+    AdjustmentSettings,
+    Reference,
+    Scored,
+    calibrate,
+    fit_adjustment,
+    shared_model,
+)
+from admixprs.methods.scoring.matched_weights import match_weights
 from admixprs.options.ancestry_adjust import AncestryAdjustOptions
-from admixprs.options.shared import GenotypeOptions, LancOptions, PeopleOptions
+from admixprs.options.shared import PeopleOptions
 from admixprs.runtime.journal import journal
 
-_TRAINERS_REMEDY = "Leave them out of the reference with --ref-remove."
+_REMEDY = "Leave them out of the reference with --ref-remove."
 _GROUP_COLUMNS = ("SuperPop", "POP", "Population")
 
 
 @dataclass
-class Scored:
-    people: pd.DataFrame
-    pcs: Array
-    scores: pd.DataFrame
+class AdjustmentInputs:
+    adjustment: Adjustment
+    training_samples: TrainingSamples  # of its models
+    reference: Reference | None = None  # None if the adjustment was stored
+    target: Genotypes | None = None  # None if it comes as tables
 
 
-@dataclass
-class Reference:
-    """What the plots show of it."""
-
-    scored: Scored
-    labels: pd.Series | None
-    risk_frequencies: dict[str, Array]  # by score: (variants, groups)
+def adjustment_settings(options: AncestryAdjustOptions) -> AdjustmentSettings:
+    is_log_variance = options.variance == "log"
+    return AdjustmentSettings(options.method, is_log_variance, options.pc_count, options.max_lost, match_rules(options))
 
 
-def read_scored(scores_path: str, pcs_path: str, count: int, choice: PeopleOptions) -> Scored:
-    pcs, table = read_pcs(pcs_path, count), read_score_table(scores_path)
+def read_scored(
+    scores_path: str, pcs_path: str, count: int, choice: PeopleOptions, names: Sequence[str] = ()
+) -> Scored:
+    """With all the table's scores, or just those in `names`."""
+    pcs = read_pcs(pcs_path, count)
+    table = read_score_table(scores_path, with_called=True)
+    if absent := [name for name in names if name not in table.scores]:
+        raise InputError(f"{scores_path} lacks the reference's score {absent[0]}.")
     people = mark_shared_iids(pcs.people)
     require_rows(people, pcs.people, pcs_path)
-    rows, chosen = require_rows(people, table.people, scores_path), chosen_people(people, choice)
+    rows = require_rows(people, table.people, scores_path)
+    chosen = chosen_people(people, choice)
     kept = chosen[rows[chosen] >= 0]
     journal.count(f"PCs in {pcs_path}", "people", len(kept), {"without scores": len(chosen) - len(kept)})
-    return Scored(
-        people.iloc[kept].reset_index(drop=True),
-        pcs.scores.to_numpy()[kept],
-        table.scores.iloc[rows[kept]].reset_index(drop=True),
+    columns = list(names) or table.scores.columns
+    scores, called = (
+        own.reindex(rows[kept], columns=columns).reset_index(drop=True) for own in (table.scores, table.called)
     )
+    return Scored(people.iloc[kept].reset_index(drop=True), pcs.scores.to_numpy()[kept], scores, called.astype(float))
 
 
 def _labels(options: AncestryAdjustOptions, people: pd.DataFrame, psam: str | None) -> pd.Series | None:
@@ -81,115 +92,73 @@ def _labels(options: AncestryAdjustOptions, people: pd.DataFrame, psam: str | No
     return load_labels(table, column, people, "--ref-group") if column or options.ref_labels else None
 
 
-def _calibrate(options: AncestryAdjustOptions, reference: Reference) -> Adjustment:
-    scored = reference.scored
-    complete = np.array(scored.scores.notna().all(axis=1)) & np.isfinite(scored.pcs).all(axis=1)
-    journal.count("Reference", "people", complete.sum(), {"without a score or PCs": (~complete).sum()})
-    calibration = fit_calibration(
-        scored.scores[complete], scored.pcs[complete], options.method, options.variance == "log"
-    )
-    groups = None if reference.labels is None else fit_groups(scored.pcs[complete], reference.labels[complete])
-    return Adjustment(calibration, groups, None, [], [], options.wants_apol1, options.n264k)
-
-
-def fit_from_tables(options: AncestryAdjustOptions) -> tuple[Adjustment, Reference]:
+def _from_tables(options: AncestryAdjustOptions) -> AdjustmentInputs:
     if not options.ref_pcs:
         raise UsageError("--scores needs --pcs, and --ref-pcs or --apply.")
+    path = options.ref_scores or str(options.scores)
     choice = PeopleOptions(keep=options.ref_keep, remove=options.ref_remove)
-    scored = read_scored(options.ref_scores or str(options.scores), options.ref_pcs, options.pc_count, choice)
-    training_samples_of([options.ref_scores or options.scores]).refuse(scored.people, _TRAINERS_REMEDY)
-    reference = Reference(scored, _labels(options, scored.people, None), {})
-    return _calibrate(options, reference), reference
+    scored = read_scored(path, options.ref_pcs, options.pc_count, choice)
+    training_samples_behind(path).refuse(scored.people, _REMEDY)
+    reference = Reference(scored, _labels(options, scored.people, None))
+    adjustment = calibrate(reference, adjustment_settings(options), scored.called.median().fillna(1).tolist())
+    return AdjustmentInputs(adjustment, TrainingSamples(), reference)
 
 
-def _open_panel(options: AncestryAdjustOptions) -> tuple[Genotypes, LancOptions]:
-    """The reference and its ancestry calls. Without files of its own it is the cohort's members in --ref-keep."""
-    calls = LancOptions(
-        lanc=options.ref_lanc,
-        lanc_names=options.lanc_names,
-        no_name_check=options.no_name_check,
-        no_phase_check=options.no_phase_check,
-    )
-    if options.has_panel:
-        return open_reference(options), calls
-    if not (options.ref_keep or options.ref_remove):
-        raise UsageError("Give a reference panel with --ref-pfile, cohort members with --ref-keep, or a saved --apply.")
-    own = GenotypeOptions(
-        pfile=options.pfile, bfile=options.bfile, vcf=options.vcf, keep=options.ref_keep, remove=options.ref_remove
-    )
-    return open_genotypes(own), dataclasses.replace(calls, lanc=options.ref_lanc or options.lanc)
-
-
-def _shared_model(
-    matched: MatchedWeights, target: Genotypes, panel: Genotypes, options: AncestryAdjustOptions
-) -> Model:
-    """The variants that both sides have, as the target spells them."""
-    rows, sites = present_variants(matched, target)
-    lacking = np.zeros(len(matched.used), bool)
-    lacking[rows] = ~match_variants(sites.counted_alleles(), panel.variants, match_rules(options)).matched
-    matched.unmatch("not in the reference", lacking)
-    require_overlap(matched, target, options.min_overlap)
-    rows, sites = present_variants(matched, target)
-    model = matched.model.take(rows, sites.counted_alleles())
-    if model.ancestry and model.ancestry.windows:
-        model.ancestry.windows.bounds = matched.window_bounds(target)
-    return model
-
-
-def _frequencies_along(matched: MatchedWeights, panel: Genotypes, columns: Array) -> tuple[Array, Array]:
-    """Each variant's frequency, and the products of its centred dosage with `columns` (count, people)."""
-    (rows, sites), fixed = present_variants(matched, panel), Columns(columns)
-
-    def work(block: slice, calls: Array) -> Array:
-        sums = call_sums(calls)
-        _, copies, alleles = allele_counts(sites, block, calls, sums)
-        means = (sums[:, 1] / np.maximum(sums[:, 0], 1))[:, None]
-        filled = calls if (sums[:, 0] == calls.shape[1]).all() else np.where(calls < 0, means.astype(np.float32), calls)
-        return np.column_stack([copies / np.maximum(alleles, 1), fixed.times(filled) - means * columns.sum(axis=1)])
-
-    found = np.zeros((len(matched.used), 1 + len(columns)))
-    found[rows] = np.concatenate(list(sites.scan(work, "Reading the reference")))
-    return found[:, 0].copy(), found[:, 1:]
-
-
-def fit_from_genotypes(options: AncestryAdjustOptions, target: Genotypes) -> tuple[Adjustment, Reference]:
+def _from_genotypes(options: AncestryAdjustOptions) -> AdjustmentInputs:
+    """Without files of its own, the reference is the cohort's members in --ref-keep."""
     if not options.weights:
         raise UsageError("Give the scores to adjust with --weights, or a saved adjustment with --apply.")
-    (originals, training_samples), (panel, calls) = read_models(options), _open_panel(options)
-    training_samples.refuse(panel.people, _TRAINERS_REMEDY)
-    models = [
-        _shared_model(one, target, panel, options)
-        for one in match_models(originals, target, options, options.wants_apol1)
-    ]
-    matched_models = [match_weights(model, panel, match_rules(options)) for model in models]
-    panel, ancestry = ancestry_for(
-        matched_models, panel, calls, "--ref-lanc, or use cohort members as the reference (--ref-keep)"
-    )
+    if not (options.has_panel or options.ref_keep or options.ref_remove):
+        raise UsageError("Give a reference panel with --ref-pfile, cohort members with --ref-keep, or a saved --apply.")
+    originals, training_samples = read_models(options)
+    if options.has_panel:
+        panel = open_reference(options, parse_chromosomes(options.chr))
+        wanted = [wanted_variants("the reference panel", panel.counted_alleles(), options)]
+        calls = dataclasses.replace(options, lanc=options.ref_lanc)
+    else:
+        members = dataclasses.replace(options, keep=options.ref_keep, remove=options.ref_remove)
+        wanted = [wanted_variants(model.names[0], model.variants, options) for model in originals]
+        panel = open_target(members, wanted, options.wants_apol1, needs_all=True)
+        calls = dataclasses.replace(options, lanc=options.ref_lanc or options.lanc)
+    training_samples.refuse(panel.people, _REMEDY)
+    target = open_target(options, wanted, options.wants_apol1, not options.has_panel or has_ancestry_terms(originals))
+
+    settings = adjustment_settings(options)
+    on_target = match_models(originals, target, options, options.wants_apol1)
+    models = [shared_model(matched, target, panel, settings.rules, options.min_overlap) for matched in on_target]
+    on_panel = [match_weights(model, panel, settings.rules) for model in models]
+    remedy = "--ref-lanc, or use cohort members as the reference (--ref-keep)"
+    panel, ancestry = ancestry_for(on_panel, panel, calls, remedy)
     labels = _labels(options, panel.people, psam_path(panel))
-    match = match_variants(panel.counted_alleles(), target.variants, match_rules(options))
-    match.report("the reference to the target")
-    rows, frequencies = pruned_variants(panel, match.matched)
-    projection, pcs = fit_projection(panel.take_variants(rows), frequencies, options.pc_count)
-    order = np.argsort(match.variants[rows], kind="stable")
-    spelled = target.take_variants(match.variants[rows][order], match.effect_is_ref[rows][order]).counted_alleles()
-    projection.variants = spelled.iloc[np.argsort(order)].reset_index(drop=True)
-    members = (
-        np.array(pd.get_dummies(labels), float).T if labels is not None and options.plot else np.empty((0, len(pcs)))
-    )
-    columns = np.vstack([np.linalg.pinv(pcs - pcs.mean(axis=0)), members / members.sum(axis=1, keepdims=True) / 2])
-    drifts, risk_frequencies = [], {}
-    for model, matched in zip(models, matched_models, strict=True):
-        frequencies, products = _frequencies_along(matched, panel, columns)
-        drifts.append(products[:, : options.pc_count].astype(np.float32))
-        if not model.ancestry:
-            model.frequencies = matched.frequencies = frequencies
-            matched.drift = drifts[-1], pcs
-        if len(members):
-            by_group = frequencies[:, None] + products[:, options.pc_count :]
-            risk_frequencies[model.names[0]] = np.where(model.weights[:, :1] < 0, 1 - by_group, by_group)
-    totals = np.hstack([one.totals for one in score(matched_models, panel, ancestry)])
-    scores = pd.DataFrame(totals, columns=[name for model in models for name in model.names])
-    reference = Reference(Scored(panel.people, pcs, scores), labels, risk_frequencies)
-    return dataclasses.replace(
-        _calibrate(options, reference), projection=projection, models=models, drifts=drifts
-    ), reference
+    adjustment, reference = fit_adjustment(on_panel, panel, ancestry, labels, target, settings)
+    adjustment.apol1, adjustment.n264k = options.wants_apol1, options.n264k
+    return AdjustmentInputs(adjustment, training_samples, reference, target)
+
+
+def _from_stored(options: AncestryAdjustOptions, path: str) -> AdjustmentInputs:
+    if options.weights or options.has_panel or options.ref_pcs:
+        raise UsageError("--apply holds the weights and the reference. Give it without them.")
+    adjustment = read_adjustment(path)
+    if bool(options.scores) != (adjustment.projection is None):
+        raise UsageError(
+            f"{path} needs {'genotypes' if options.scores else '--scores and --pcs'}, as when it was made."
+        )
+    if options.wants_apol1 and not adjustment.apol1:
+        raise UsageError(f"{path} was made without --apol1, so its scores still hold that region. Remake it.")
+    inputs = AdjustmentInputs(adjustment, training_samples_behind(path, *adjustment.models))
+    if adjustment.projection:
+        tables = {model.names[0]: model.variants for model in adjustment.models} | {
+            "the PCs": adjustment.projection.variants
+        }
+        wanted = [wanted_variants(name, table, options) for name, table in tables.items()]
+        inputs.target = open_target(options, wanted, adjustment.apol1, has_ancestry_terms(adjustment.models))
+    return inputs
+
+
+def load_adjustment(options: AncestryAdjustOptions) -> AdjustmentInputs:
+    """The stored one, or a new one from the reference."""
+    if bool(options.scores) != bool(options.pcs) or (options.scores and options.wants_apol1):
+        raise UsageError("--scores and --pcs go together, and APOL1 needs genotypes.")
+    if options.apply:
+        return _from_stored(options, options.apply)
+    return _from_tables(options) if options.scores else _from_genotypes(options)

@@ -7,6 +7,7 @@ import numpy as np
 
 from admixprs.cohort.ancestry import LocalAncestry, join_calls
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.lost_chromosomes import require_chromosomes_of
 from admixprs.cohort.phase import FEW_PEOPLE, check_phase
 from admixprs.cohort.study import with_known_ancestry
 from admixprs.core.chromosomes import chromosome_name
@@ -93,6 +94,8 @@ def with_ancestry(
 ) -> tuple[Genotypes, LocalAncestry]:
     """The people with ancestry calls and the variants under them, checked for phase where that matters."""
     genotypes, ancestry = join_calls(read_calls(options.lanc, options.lanc_names, genotypes), genotypes)
+    lengths = {chrom: tracts.lengths.sum() for chrom, tracts in ancestry.chromosomes.items()}
+    require_chromosomes_of(options.lanc[0], np.bincount(list(lengths), list(lengths.values())), genotypes)
     genotypes = with_known_ancestry(genotypes, ancestry, with_x)
     if needs_phase:
         check_phase(genotypes, ancestry, test_agreement=not options.no_phase_check)

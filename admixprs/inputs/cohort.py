@@ -1,7 +1,9 @@
 """A fit's cohort: genotypes and local ancestry, from their own files or from designs."""
 
 from admixprs.cohort.ancestry import LocalAncestry, join_calls
+from admixprs.cohort.assembly import join_files, report_files, without_repeats
 from admixprs.cohort.designs import Selection, ancestry_in_designs, selection_of
+from admixprs.cohort.file_variants import FileVariants
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.core.chromosomes import AUTOSOMES
 from admixprs.errors import InputError, UsageError
@@ -42,17 +44,20 @@ def open_cohort(
     """A fit's genotypes and any local ancestry, from their own files or from designs."""
     check_small_inputs(options)
     if options.design:
-        if options.pfile or options.bfile or options.vcf or options.lanc:
+        if options.genotype_files or options.lanc:
             raise UsageError("--design holds the genotypes and the ancestry. Give it without them.")
         _require_every_design(options)
         return open_designs(options)
+    genotypes = without_repeats(open_genotypes(options))
     if options.lanc or needs_ancestry:
-        return *with_ancestry(options, open_genotypes(options), needs_phase, with_x), Selection()
-    return open_genotypes(options), None, Selection()
+        return *with_ancestry(options, genotypes, needs_phase, with_x), Selection()
+    return genotypes, None, Selection()
 
 
 def open_designs(options: CohortOptions) -> tuple[Genotypes, LocalAncestry, Selection]:
     designs = [DesignFile(path) for pattern in options.design for path in expand_paths(pattern)]
+    stored = join_files([FileVariants(design) for design in designs])
+    report_files(stored)
     calls = name_ancestries(ancestry_in_designs(designs), options.lanc_names)
-    genotypes, ancestry = join_calls(calls, open_genotypes(options, designs))
+    genotypes, ancestry = join_calls(calls, without_repeats(open_genotypes(options, stored)))
     return genotypes, ancestry, selection_of(designs, genotypes)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from admixprs.inputs.genotypes import open_files, open_genotypes
 from admixprs.methods.ancestry.structure import ancestry_axes
 from admixprs.options.evaluate import EvaluateOptions
 from admixprs.options.gps_score import GpsScoreOptions
+from admixprs.options.shared import GenotypeOptions
 from admixprs.runtime.journal import journal
 
 SOURCES_KEY = "ancestry_sources"
@@ -45,7 +47,10 @@ def ancestry_sources(runs: Iterable[tuple[GpsScoreOptions, Path]]) -> dict[str, 
     sources: dict[str, dict[object, None]] = {"genotypes": {}, "lanc": {}}
     names: list[object] = []
     for options, folder in runs:
-        sources["genotypes"] |= {(str(folder / path), suffix): None for path, suffix in options.genotype_paths}
+        sample = options.sample and str(folder / options.sample)
+        sources["genotypes"] |= {
+            (name, str(folder / path), sample): None for path, name in options.genotype_files.patterns
+        }
         sources["lanc"] |= {str(folder / path): None for path in options.lanc}
         names = list(options.lanc_names)
     return {key: list(paths) for key, paths in sources.items()} | {"lanc_names": names}
@@ -86,6 +91,12 @@ def _from_score_tables(people: pd.DataFrame, paths: Sequence[str]) -> dict[str, 
     return {}
 
 
+def _reopened(files: list[list[Any]]) -> Genotypes:
+    """Each has its format's flag, its path and any .sample file."""
+    each = [GenotypeOptions(**{name: path}, sample=sample) for name, path, sample in files]
+    return join_files([source.variants for one in each for source in open_files(one.genotype_files, one).sources])
+
+
 def _from_scoring_inputs(people: pd.DataFrame, paths: Sequence[str]) -> dict[str, pd.DataFrame]:
     """From the first of the files behind the scores that can still be read and has everyone."""
     for sources in filter(None, (sidecar_of(path).get(SOURCES_KEY) for path in paths)):
@@ -94,7 +105,7 @@ def _from_scoring_inputs(people: pd.DataFrame, paths: Sequence[str]) -> dict[str
                 if kind == "lanc":
                     found = {"the local ancestry calls": _from_calls(people, sources[kind], sources["lanc_names"])}
                 else:
-                    found = _from_genotypes(people, join_files(open_files(list(map(tuple, sources[kind])))))
+                    found = _from_genotypes(people, _reopened(sources[kind]))
             except InputError as error:
                 journal.note("Global ancestry", f"a file behind the scores cannot be used: {error}")
                 continue
@@ -107,7 +118,7 @@ def load_global_ancestry(
     options: EvaluateOptions, people: pd.DataFrame, covariates: Iterable[str], column: pd.DataFrame | None
 ) -> GlobalAncestry:
     """`column` is a fraction from one of the user's tables, which stands in for --lanc or --ancestry-q."""
-    genotypes = open_genotypes(options) if options.genotype_paths else None
+    genotypes = open_genotypes(options) if options.genotype_files else None
     if options.lanc:
         source, fractions = "the local ancestry calls", _from_calls(people, options.lanc, options.lanc_names, genotypes)
     elif options.ancestry_q:

@@ -73,7 +73,7 @@ def load_inputs(
                 read_results(options, name, path, ready_made), genotypes, match_rules(options), quality.min_info
             )
     regions = parse_regions(
-        options.exclude_region, options.build or find_build(genotypes.variants) if options.exclude_region else None
+        options.exclude_region, options.build or find_build(genotypes) if options.exclude_region else None
     )
     reasons = {f"in {' or '.join(options.exclude_region)}": in_intervals(genotypes.variants, regions)}
     if needs_results and all(one.gwas for one in populations):

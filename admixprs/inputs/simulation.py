@@ -5,9 +5,12 @@ import re
 import numpy as np
 
 from admixprs.arrays import Array
+from admixprs.cohort.assembly import join_files, report_files
+from admixprs.cohort.file_variants import FileVariants
 from admixprs.errors import UsageError
-from admixprs.inputs.genotypes import open_people
-from admixprs.options.shared import GenotypeOptions
+from admixprs.formats.genotypes.protocol import ReadSettings
+from admixprs.formats.genotypes.registry import open_vcf_or_bcf
+from admixprs.formats.paths import expand_paths
 from admixprs.options.simulate import SimulateOptions
 from admixprs.simulate.founders import Founders, made_up_founders, reference_founders
 
@@ -44,6 +47,8 @@ def load_founders(options: SimulateOptions) -> tuple[Founders, list[str], Array]
         return made_up_founders(len(names), *sizes, options.seed), names, shares
     if not options.ref_labels:
         raise UsageError("--ref-vcf needs --ref-labels, a table of each founder's population.")
-    genotypes = open_people(GenotypeOptions(vcf=[options.ref_vcf]))
+    files = [open_vcf_or_bcf(path, ReadSettings()) for path in expand_paths(options.ref_vcf)]
+    genotypes = join_files(list(map(FileVariants, files)))
+    report_files(genotypes)
     labels = [word.rpartition(":")[2].split("+") for word in given]
     return reference_founders(genotypes, options.ref_labels, labels, options.map), names, shares

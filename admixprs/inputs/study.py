@@ -25,7 +25,7 @@ DEFAULT_FOLDS = 5
 
 
 def psam_path(genotypes: Genotypes) -> str | None:
-    return getattr(genotypes.sources[0].file, "people_path", None)
+    return genotypes.sources[0].file.people_path
 
 
 def _without_absent_ancestries(ancestry: LocalAncestry) -> LocalAncestry:

@@ -36,7 +36,5 @@ class AncestryAdjustOptions(
     ref_lanc: list[str] = option([], "FILE...", "The reference's local ancestry, for a model with ancestry terms.")
     ref_labels: str | None = option(None, "FILE", "Table of the reference's groups. Default: its .psam.")
     ref_group: str | None = option(None, "COLUMN", "Its column. Default: SuperPop or POP, else the only one.")
-    max_lost: float = option(
-        0.05, "F", "With --apply, the share of a score's variance that may be absent.", low=0, high=1
-    )
+    max_lost: float = option(0.05, "F", "A person with more of a score's variance uncalled gets NA.", low=0, high=1)
     plot: bool = option(False, None, "Draw the PCs, and each score before and after.")

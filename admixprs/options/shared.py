@@ -1,11 +1,13 @@
 """The groups of options that several commands share. A group's docstring is its heading in --help."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from admixprs.errors import UsageError
 from admixprs.options.declare import Options, option
 
+_BGEN_REF_IS_FIRST = {"ref-first": True, "ref-last": False, "ref-unknown": None}
 _WEIGHTS_COLS = (
     "The columns of weights (default: all), and ROLE=COLUMN to name any by hand, as in effect=A2 beta=B. "
     "NAME: before a word limits it to one file."
@@ -13,10 +15,34 @@ _WEIGHTS_COLS = (
 LANC_NAMES_HELP = "Names of codes 0, 1, ... where the file has none; or renames, such as YRI=AFR CEU=EUR."
 
 
-def _genotype_paths(pfile: str | None, bfile: str | None, vcf: list[str]) -> list[tuple[str, str]]:
-    """Each pattern, and the suffix that makes it the file of calls."""
-    prefixes = [(prefix.removesuffix(end), end) for prefix, end in ((pfile, ".pgen"), (bfile, ".bed")) if prefix]
-    return [*prefixes, *((pattern, "") for pattern in vcf)]
+@dataclass
+class GenotypeFiles:
+    """The paths given by one family of flags: the cohort's, the reference panel's or APOL1's."""
+
+    flag_prefix: str
+    pfile: str | None
+    bfile: str | None
+    vcf: list[str]
+    bgen: list[str]
+    sample: str | None
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    @property
+    def patterns(self) -> list[tuple[str, str]]:
+        """Each path, and the name of its format's flag."""
+        paths: dict[str, Sequence[str | None]] = {
+            "pfile": [self.pfile],
+            "bfile": [self.bfile],
+            "vcf": self.vcf,
+            "bgen": self.bgen,
+        }
+        return [(path, name) for name, own in paths.items() for path in own if path and path not in _BGEN_REF_IS_FIRST]
+
+    @property
+    def ref_is_first(self) -> bool | None:
+        return next((_BGEN_REF_IS_FIRST[word] for word in self.bgen if word in _BGEN_REF_IS_FIRST), None)
 
 
 @dataclass(kw_only=True)
@@ -38,19 +64,32 @@ class PeopleOptions(Options):
 
 
 @dataclass(kw_only=True)
-class GenotypeOptions(PeopleOptions):
+class CallOptions(Options):
+    """Sequencing calls"""
+
+    min_gq: float = option(20, "N", "A call with a lower GQ is missing. Imputed records are left as they are.", low=0)
+    min_dp: float = option(8, "N", "A call with a lower depth (DP or MIN_DP) is missing.", low=0)
+    ignore_filter: bool = option(False, None, "Use the records that fail FILTER, and the calls that fail FT.")
+    absent_is_ref: bool = option(False, None, "An absent site is REF, and so is ./. in a file that has no 0/0.")
+    fasta: str | None = option(None, "FILE", "The reference genome, for the REF allele of sites that have no record.")
+
+
+@dataclass(kw_only=True)
+class GenotypeOptions(CallOptions, PeopleOptions):
     """Genotypes"""
 
     pfile: str | None = option(None, "PREFIX", "PLINK 2 files. {chr} in any path stands for each chromosome.")
     bfile: str | None = option(None, "PREFIX", "PLINK 1 files.")
     vcf: list[str] = option([], "FILE...", "VCF, VCF.gz or BCF; several for batches of people.")
+    bgen: list[str] = option([], "FILE...", "BGEN; then ref-first or ref-last, if known.")
+    sample: str | None = option(None, "FILE", "The BGEN's .sample file. Default: the IDs in the BGEN.")
     chr: list[str] = option([], "LIST...", "Chromosomes to use, such as 1-22,X.")
     extract: list[str] = option([], "FILE...", "Keep the variant IDs listed; or 'bed0 FILE', 'bed1 FILE'.")
     exclude: list[str] = option([], "FILE...", "Leave out the variant IDs or intervals listed.")
 
     @property
-    def genotype_paths(self) -> list[tuple[str, str]]:
-        return _genotype_paths(self.pfile, self.bfile, self.vcf)
+    def genotype_files(self) -> GenotypeFiles:
+        return GenotypeFiles("--", self.pfile, self.bfile, self.vcf, self.bgen, self.sample)
 
 
 @dataclass(kw_only=True)
@@ -205,16 +244,18 @@ class ReferenceOptions(Options):
     ref_pfile: str | None = option(None, "PREFIX", "The panel as PLINK 2 files.")
     ref_bfile: str | None = option(None, "PREFIX", "The panel as PLINK 1 files.")
     ref_vcf: list[str] = option([], "FILE...", "The panel as VCF or BCF.")
+    ref_bgen: list[str] = option([], "FILE...", "The panel as BGEN; then ref-first or ref-last, if known.")
+    ref_sample: str | None = option(None, "FILE", "That BGEN's .sample file.")
     ref_keep: list[str] = option([], "FILE...", "Keep the panel's people listed.")
     ref_remove: list[str] = option([], "FILE...", "Leave out the panel's people listed, such as relatives.")
 
     @property
-    def panel_paths(self) -> list[tuple[str, str]]:
-        return _genotype_paths(self.ref_pfile, self.ref_bfile, self.ref_vcf)
+    def panel_files(self) -> GenotypeFiles:
+        return GenotypeFiles("--ref-", self.ref_pfile, self.ref_bfile, self.ref_vcf, self.ref_bgen, self.ref_sample)
 
     @property
     def has_panel(self) -> bool:
-        return bool(self.panel_paths)
+        return bool(self.panel_files)
 
 
 @dataclass(kw_only=True)
@@ -245,19 +286,22 @@ class PopulationOptions(ExternalOptions, ClumpOptions):
 
 
 @dataclass(kw_only=True)
-class Apol1Options(BuildOptions):
+class Apol1Options(CallOptions, BuildOptions):
     """APOL1"""
 
     apol1: bool = option(False, None, "Call APOL1 risk genotypes, and leave the region out of the sum.")
     apol1_vcf: list[str] = option([], "FILE...", "Take the APOL1 sites from this VCF.")
     apol1_pfile: str | None = option(None, "PREFIX", "...or from these PLINK 2 files.")
     apol1_bfile: str | None = option(None, "PREFIX", "...or from these PLINK 1 files.")
+    apol1_bgen: list[str] = option([], "FILE...", "...or from this BGEN.")
+    apol1_sample: str | None = option(None, "FILE", "That BGEN's .sample file.")
     n264k: bool = option(False, None, "Let N264K cancel the G2 on its haplotype.")
 
     @property
-    def apol1_paths(self) -> list[tuple[str, str]]:
-        return _genotype_paths(self.apol1_pfile, self.apol1_bfile, self.apol1_vcf)
+    def apol1_files(self) -> GenotypeFiles:
+        paths = self.apol1_pfile, self.apol1_bfile, self.apol1_vcf, self.apol1_bgen, self.apol1_sample
+        return GenotypeFiles("--apol1-", *paths)
 
     @property
     def wants_apol1(self) -> bool:
-        return self.apol1 or self.n264k or bool(self.apol1_paths)
+        return self.apol1 or self.n264k or bool(self.apol1_files)

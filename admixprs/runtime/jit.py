@@ -5,16 +5,19 @@ import fcntl
 import functools
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from admixprs import __version__
 from admixprs.runtime.journal import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_PROBE_BYTES = 1 << 12
 
 
 @functools.cache
@@ -29,7 +32,8 @@ def _cache_folder() -> Path | None:
             if root.stat().st_uid == os.getuid():
                 folder = root / f"{__version__}-numba{numba.__version__}"
                 folder.mkdir(exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
+                with tempfile.TemporaryFile(dir=folder) as probe:
+                    probe.write(bytes(_PROBE_BYTES))  # fails where a quota is used up
                 return folder
     return None
 
@@ -39,30 +43,52 @@ def _say_compiling() -> None:
     log.info("Compiling kernels, which later runs will not need to do")
 
 
-def _cache_in(folder: Path, dispatcher: Any) -> None:
-    outer, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = outer
-    save = dispatcher._cache.save_overload
+class _CacheLock(event.Listener):
+    """Holds a file lock from the end of a compilation until numba has saved it.
 
-    def save_alone(*arguments: Any) -> None:
-        _say_compiling()
-        # numba writes its index and data apart: tasks that start together could pair them wrongly.
-        # A cache that cannot be locked or written only costs the next run some time.
-        with contextlib.suppress(OSError), open(folder / "lock", "w") as lock:
-            fcntl.lockf(lock, fcntl.LOCK_EX)
-            save(*arguments)
+    numba writes a kernel's index and its code apart, so tasks that start together could pair them wrongly. It saves
+    before it lets go of its compiler lock, and its event API tells of both moments.
+    """
 
-    dispatcher._cache.save_overload = save_alone
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "lock"
+        self._threads = threading.local()
+
+    def _releases(self) -> list[contextlib.ExitStack]:
+        """What to do as this thread leaves each level of the compiler lock."""
+        return vars(self._threads).setdefault("releases", [])
+
+    def on_start(self, happening: event.Event) -> None:
+        if happening.kind == "numba:compiler_lock":
+            self._releases().append(contextlib.ExitStack())
+
+    def on_end(self, happening: event.Event) -> None:
+        if happening.kind == "numba:compiler_lock":
+            self._releases().pop().close()
+        elif happening.data["dispatcher"].py_func.__module__.startswith("admixprs."):
+            _say_compiling()
+            with contextlib.suppress(OSError):  # some network file systems have no locks
+                lock = self._releases()[-1].enter_context(self._path.open("w"))
+                fcntl.lockf(lock, fcntl.LOCK_EX)
+
+
+@functools.cache
+def _locked_cache_folder() -> Path | None:
+    if folder := _cache_folder():
+        listener = _CacheLock(folder)
+        event.register("numba:compile", listener)
+        event.register("numba:compiler_lock", listener)
+    return folder
 
 
 def _compile(function: Function, **settings: Any) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **settings)(function)
-    if (folder := _cache_folder()) and not numba.config.DISABLE_JIT:
-        _cache_in(folder, dispatcher)
-    return cast(Function, dispatcher)
+    folder = _locked_cache_folder()
+    # numba reads this setting as it decorates. Other code in the process keeps its own.
+    outer, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=bool(folder), **settings)(function))
+    finally:
+        numba.config.CACHE_DIR = outer
 
 
 def kernel(function: Function) -> Function:

@@ -21,7 +21,18 @@ from admixprs.options.declare import flag_of
 
 _FREE_TO_DIFFER = {"out", "threads", "memory", "chr", "shard", "plot"}
 # --weights is not among them: each part must see the whole score, to know what no part has.
-_FILES_BY_CHROMOSOME = {"pfile", "bfile", "vcf", "lanc", "sumstats", "extract", "exclude", "read_freq"}
+_FILES_BY_CHROMOSOME = {
+    "pfile",
+    "bfile",
+    "vcf",
+    "bgen",
+    "sample",
+    "lanc",
+    "sumstats",
+    "extract",
+    "exclude",
+    "read_freq",
+}
 
 
 def _listed(names: Iterable[object]) -> str:

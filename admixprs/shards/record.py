@@ -10,14 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import StrandVotes
 from admixprs.cohort.people import full_ids
 from admixprs.core.chromosomes import AUTOSOMES, OTHER
-from admixprs.formats.paths import paths_by_chromosome
 from admixprs.formats.stored.parts import fingerprint
+from admixprs.inputs.genotypes import paths_of
 from admixprs.inputs.variants import parse_chromosomes
 from admixprs.options.shared import GenotypeOptions, PartOptions
 from admixprs.outputs.run import Run
@@ -27,10 +25,7 @@ from admixprs.runtime.staging import staging
 
 def _available(options: GenotypeOptions, genotypes: Genotypes) -> set[int]:
     """The chromosomes in the files that were opened, and in those that --chr left closed."""
-    found = {int(code) for source in genotypes.sources for code in np.unique(source.file.variants.chrom)} - {OTHER}
-    for pattern, suffix in options.genotype_paths:
-        found |= {code for _, code in paths_by_chromosome(pattern, suffix)} if "{chr}" in pattern else set()
-    return found
+    return (genotypes.file_chromosomes | {chrom for _, chrom in paths_of(options.genotype_files)}) - {OTHER}
 
 
 def leave_part(

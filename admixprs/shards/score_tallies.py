@@ -1,5 +1,6 @@
 """What one array task accounts for of a score, so that the whole can be judged and completed."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,13 +8,18 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.core.chromosomes import AUTOSOMES
 from admixprs.core.model import Model
 from admixprs.methods.scoring.matched_weights import MatchedWeights
 from admixprs.methods.scoring.plain import expected_scores
 from admixprs.methods.scoring.weight_overlap import WeightOverlap
+from admixprs.options.gps_score import GpsScoreOptions
+from admixprs.outputs.run import Run
+from admixprs.outputs.scores import score_columns
+from admixprs.shards.record import leave_part
 
 EVERY, PLACELESS = "every", "placeless"
-_ARRAYS = ("weight", "held", "expected")
+_ARRAYS = ("weight", "variance", "held", "expected")
 
 
 @dataclass
@@ -22,13 +28,11 @@ class Sums:
 
     variants: int
     weight: Array  # (scores,)
+    variance: Array  # (scores,)
     expected: Array  # (columns,): what they add if absent
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.variants + other.variants, self.weight + other.weight, self.expected + other.expected)
-
-    def __neg__(self) -> "Sums":
-        return Sums(-self.variants, -self.weight, -self.expected)
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(*(own - theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 @dataclass
@@ -36,7 +40,9 @@ class Tally:
     overlap: WeightOverlap
     cause: str  # of the loss
     columns: list[str]
-    chromosomes: list[int]  # of the whole model
+    variance: Array  # of the variants scored or lost in this part
+    genotyped: int  # variants on the part's chromosomes
+    by_chromosome: list[int]  # the whole model's variants
     # These judge the user's filters from the model alone, so that every part counts the same variants.
     # Each has the sums over EVERY variant, and over the PLACELESS ones.
     listed: dict[str, Sums]
@@ -51,14 +57,7 @@ class Tally:
 
         listed, taken = ({key: record(Sums, own) for key, own in stored[name].items()} for name in ("listed", "taken"))
         overlap = record(WeightOverlap, stored["overlap"])
-        return cls(overlap, stored["cause"], stored["columns"], stored["chromosomes"], listed, taken)
-
-
-def score_columns(model: Model) -> list[str]:
-    """Each score's, then each ancestry's part of it."""
-    terms = model.ancestry
-    parts = [f"{model.names[0]}_{name}_PART" for name in terms.names] if terms and terms.weights is not None else []
-    return [*(f"{name}_SUM" for name in model.names), *parts]
+        return record(cls, stored | {"overlap": overlap, "listed": listed, "taken": taken})
 
 
 def _expected(model: Model, chosen: Array, windows: Array) -> Array:
@@ -76,7 +75,7 @@ def _expected(model: Model, chosen: Array, windows: Array) -> Array:
     return np.array([2 * overall @ slopes + (terms.windows.weights[windows] @ terms.fractions).sum()])
 
 
-def tally(matched: MatchedWeights, genotypes: Genotypes) -> Tally:
+def _tally(matched: MatchedWeights, genotypes: Genotypes) -> Tally:
     model, windows = matched.model, np.zeros(0, bool)
     if model.ancestry and model.ancestry.windows:
         windows = matched.owns_windows(matched.window_bounds(genotypes))
@@ -84,12 +83,34 @@ def tally(matched: MatchedWeights, genotypes: Genotypes) -> Tally:
     def sums(mask: Array, chosen_windows: Array) -> dict[str, Sums]:
         kinds = {EVERY: (mask, chosen_windows), PLACELESS: (mask & model.placeless, np.zeros_like(windows))}
         return {
-            kind: Sums(int(own.sum()), matched.sums_over([own], model.weight_sizes)[0], _expected(model, own, more))
+            kind: Sums(
+                int(own.sum()),
+                matched.sums_over([own], model.weight_sizes)[0],
+                matched.variance_of(own),
+                _expected(model, own, more),
+            )
             for kind, (own, more) in kinds.items()
         }
 
     is_listed = matched.listed
     listed, taken = sums(is_listed, np.ones_like(windows)), sums(is_listed & matched.in_part, windows)
-    chromosomes = np.unique(model.variants.chrom[is_listed]).tolist()
-    cause = matched.likely_cause(genotypes)
-    return Tally(matched.overlap(genotypes), cause, score_columns(model), chromosomes, listed, taken)
+    return Tally(
+        overlap=matched.overlap(genotypes),
+        cause=matched.likely_cause(genotypes),
+        columns=score_columns(model),
+        variance=matched.variance_of(matched.used),
+        genotyped=int(np.isin(genotypes.chrom, matched.chromosomes or list(AUTOSOMES)).sum()),
+        by_chromosome=np.bincount(model.variants.chrom[is_listed]).tolist(),
+        listed=listed,
+        taken=taken,
+    )
+
+
+def leave_score_part(
+    run: Run, options: GpsScoreOptions, genotypes: Genotypes, matched_models: list[MatchedWeights]
+) -> None:
+    tallies = [_tally(matched, genotypes) for matched in matched_models]
+    has_rest = any(tally.taken[EVERY].variants < tally.listed[EVERY].variants for tally in tallies)
+    for_merge = {"tallies": list(map(dataclasses.asdict, tallies)), "has_rest": has_rest}
+    votes = {matched.model.names[0]: matched.match.strand_votes for matched in matched_models}
+    leave_part(run, options, genotypes, {".sscore": for_merge}, votes)

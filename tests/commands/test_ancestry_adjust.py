@@ -18,7 +18,7 @@ def test_adjusted_scores_are_standard_normal_in_every_super_population(data):
     )
     weights.to_csv("all.tsv", sep="\t", index=False)
     run(f"gps-score --pfile {prefix} --weights all.tsv --out raw")
-    by_group = read("raw.sscore").drop(columns="IID").groupby(people.SuperPop)
+    by_group = read("raw.sscore").filter(regex="_SUM$").groupby(people.SuperPop)
     shifted = (by_group.mean().max() - by_group.mean().min()) / by_group.std().mean() > 1
     chosen = [name[4:-4] for name in shifted.index[shifted][:50]]
     assert len(chosen) == 50
@@ -123,7 +123,9 @@ def test_a_model_with_ancestry_terms_takes_cohort_members_who_did_not_train_it(c
         run(from_tables)
     run(from_tables, f"--ref-remove {cohort}.train.ids")
     for route in "abc":
-        with pytest.raises(InputError, match="900 of these people"):
+        results = read(f"{route}.adjusted.tsv").dropna(subset="c.gaudi_Z")
+        trained = results.IID.isin(read(f"{cohort}.train.ids").IID).sum()
+        with pytest.raises(InputError, match=f"{trained} of these people"):
             run(f"evaluate --scores {route}.adjusted.tsv {cohort.trait()} --no-report --out e")
 
 

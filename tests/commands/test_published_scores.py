@@ -22,7 +22,9 @@ def test_sums_are_plinks(cohort, form, count):
     run("gps-score", ours, "--weights w.txt --out ours")
     columns = f"4-{3 + count}" if count > 1 else 4
     peer("plink2", theirs, f"--score w.txt 1 2 header-read cols=scoresums --score-col-nums {columns} --out plink")
-    np.testing.assert_allclose(read("ours.sscore").iloc[:, -count:], read("plink.sscore").iloc[:, -count:], atol=1e-5)
+    np.testing.assert_allclose(
+        read("ours.sscore").filter(regex="_SUM$"), read("plink.sscore").iloc[:, -count:], atol=1e-5
+    )
 
 
 def test_every_catalog_file_is_read(data):

@@ -19,7 +19,10 @@ def score(cohort, gaudi_model):
 def test_scores_are_those_of_a_plain_sum(cohort, gaudi_model, score):
     model = read(gaudi_model)
     absent = model.rsID[model.effect_weight_AFR.abs().idxmin()]
-    found = score(edit_vcf(f"{cohort}.vcf.gz", "g.vcf", lambda f: None if f[2] == absent else f), more="--by-ancestry")
+    found = score(
+        edit_vcf(f"{cohort}.vcf.gz", "g.vcf", lambda f: None if f[2] == absent else f),
+        more="--by-ancestry --max-lost 1",
+    )
     people, sites, haplotypes = plain_haplotypes(f"{cohort}.vcf.gz")
     rows = np.flatnonzero(sites.id.isin(model.rsID))
     ancestry, parts = plain_msp_ancestry(f"{cohort}.msp.tsv.gz", people, sites.iloc[rows]), {"AFR": 0, "EUR": 0}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from admixprs.errors import InputError
 from admixprs.formats import bgzf
-from admixprs.formats.genotypes import bcf, record_file, vcf
+from admixprs.formats.genotypes import bcf, vcf
 from admixprs.formats.genotypes.packed_haplotypes import _unpack, pack, record_sizes
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.options.shared import GenotypeOptions
@@ -28,8 +28,8 @@ def real_vcf(data):
 
 @pytest.mark.parametrize("form", ["bgzip", "text", "gzip", "crlf", "bcf", "pgen", "zst"])
 def test_every_format_gives_htslibs_haplotypes(real_vcf, form, monkeypatch):
-    for module in (vcf, bcf, record_file):
-        monkeypatch.setattr(module, "PIECE_BYTES", 10_007)
+    monkeypatch.setattr(vcf, "PIECE_BYTES", 10_007)
+    monkeypatch.setattr(bcf, "_BYTES_PER_PROCESS", 10_007)
     text = gzip.decompress(real_vcf.read_bytes())
     options = {"vcf": "g"}
     if form == "bcf":

@@ -16,13 +16,15 @@ COHORT = f"--vcf {STORED}/cohort.vcf.gz --lanc {STORED}/cohort.msp.tsv"
 
 def test_models():
     run("gps-score", COHORT, "--weights", *(STORED / f"{name}.model" for name in ("gaudi", "slaprs", "joint", "mix")))
-    pd.testing.assert_frame_equal(read("admixprs.sscore"), read(STORED / "expected.sscore"), atol=1e-6)
+    expected = read(STORED / "expected.sscore")
+    pd.testing.assert_frame_equal(read("admixprs.sscore")[expected.columns], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["plain", "local"])
 def test_adjustments(name):
     run("ancestry-adjust", COHORT, f"--apply {STORED}/{name}.adjust")
-    pd.testing.assert_frame_equal(read("admixprs.adjusted.tsv"), read(STORED / f"{name}.adjusted.tsv"), atol=1e-3)
+    expected = read(STORED / f"{name}.adjusted.tsv")
+    pd.testing.assert_frame_equal(read("admixprs.adjusted.tsv")[expected.columns], expected, atol=1e-3)
 
 
 def test_design():

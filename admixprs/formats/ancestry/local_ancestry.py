@@ -21,8 +21,7 @@ from admixprs.core.tracts import (
 )
 from admixprs.errors import InputError
 from admixprs.formats.bgzf import is_bgzf, require_whole
-from admixprs.formats.genotypes import vcf_calls
-from admixprs.formats.genotypes.protocol import GenotypeFile, people_table
+from admixprs.formats.genotypes.protocol import GenotypeFile, ReadSettings, people_table
 from admixprs.formats.genotypes.vcf import VcfFile
 from admixprs.formats.streams import TextFile
 from admixprs.runtime.parallel import ordered_map
@@ -139,25 +138,16 @@ class _MspReader:
 
 
 def _read_flare(path: Path) -> AncestryCalls:
-    vcf = VcfFile(path)
-    line = next((line for line in vcf.header if line.startswith("##ANCESTRY=<")), None)
+    vcf = VcfFile(path, ReadSettings())
+    line = next((line for line in vcf.header.splitlines() if line.startswith("##ANCESTRY=<")), None)
     if line is None:
         raise InputError(f"{path} is a VCF without FLARE's ##ANCESTRY line. Give FLARE's .anc.vcf.gz as --lanc.")
     names = _named_codes(path, line.strip()[len("##ANCESTRY=<") : -1], ",")
     markers = vcf.variants.drop_duplicates("record").sort_values(["chrom", "pos"])
-    records, roles, people = markers.record.to_numpy(), vcf.roles(vcf_calls.ANCESTRY_ROLES), len(vcf.people)
-    step = _FLARE_CALLS_PER_BLOCK // people + 1
+    records, step = markers.record.to_numpy(), _FLARE_CALLS_PER_BLOCK // len(vcf.people) + 1
 
     def read_block(first: int) -> Array:
-        block = records[first : first + step]
-        codes, calls = np.empty((len(block), people, 2), np.uint8), np.empty((vcf_calls.FIELDS, people), "f4")
-        (text, spans), record_roles = vcf.call_text(block), roles[vcf.format_of[block]]
-        for row, record in enumerate(block):
-            parsed = vcf_calls.parse_calls(text, spans[row, 0], record_roles[row], 1, calls)
-            if not (parsed and calls[vcf_calls.LEFT_DOSAGE :].max() < len(names)):
-                raise vcf.unreadable(record)
-            codes[row, :, 0], codes[row, :, 1] = calls[vcf_calls.LEFT_DOSAGE :]
-        return codes.reshape(len(block), -1)
+        return vcf.ancestry_codes(records[first : first + step], len(names))
 
     collectors: dict[int, WindowCollector] = defaultdict(WindowCollector)
     rows = (row for block in ordered_map(read_block, range(0, len(records), step), "Reading FLARE") for row in block)

@@ -8,6 +8,8 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.core.calls import MISSING_CALL
+from admixprs.formats.genotypes.protocol import of_people
+from admixprs.formats.genotypes.vcf_calls import sum_haplotypes
 from admixprs.runtime.jit import kernel
 
 # HARD is one plane of bits. MARKED adds a plane that turns 0 into an unphased half and 1 into missing.
@@ -90,15 +92,19 @@ def _unpack(data: Array, starts: Array, kinds: Array, count_ref: Array, count: i
 
 @dataclass
 class PackedHaplotypes:
-    """Records laid end to end in a mapped file, from `offset` on."""
+    """Records in a mapped file."""
 
     mapping: mmap.mmap
-    offset: int
+    starts: Array
     kinds: Array
     haplotypes: int
 
-    def __post_init__(self) -> None:
-        self.starts = self.offset + np.concatenate([[0], np.cumsum(record_sizes(self.kinds, self.haplotypes))])
+    def dosages(self, records: Array, count_ref: Array, people: Array, has_dosages: bool) -> Array:
+        """(records, people)."""
+        haplotypes = of_people(self.read(records, count_ref), people, self.haplotypes // 2)
+        out = np.empty((len(records), len(people)), "float32" if has_dosages else "int8")
+        sum_haplotypes(haplotypes.ravel(), out.ravel())
+        return out
 
     def read(self, records: Array, count_ref: Array) -> Array:
         """(records, haplotypes) float32."""

@@ -10,9 +10,16 @@ import pandas as pd
 import pgenlib
 
 from admixprs.arrays import Array
-from admixprs.core.calls import FEMALE, MALE, NO_FID
+from admixprs.core.calls import FEMALE, MALE
 from admixprs.errors import InputError
-from admixprs.formats.genotypes.protocol import people_table, variant_table
+from admixprs.formats.genotypes.protocol import (
+    PASSED,
+    GenotypeFile,
+    ReadSettings,
+    missing_as_ref,
+    people_table,
+    variant_table,
+)
 from admixprs.formats.streams import input_path
 from admixprs.formats.tables.people import PersonTable
 from admixprs.formats.tables.reader import Table, open_table
@@ -37,12 +44,11 @@ def open_psam_people(path: str | Path) -> PersonTable:
     return PersonTable(table, table.require("IID"), table.find("FID"))
 
 
-def _read_people(path: str) -> pd.DataFrame:
-    table = _open_psam(path)
-    iid, fid, sex = table.require("IID"), table.find("FID"), table.find("SEX")
-    rows = table.read([column for column in (iid, fid, sex) if column])
+def read_people(people: PersonTable) -> pd.DataFrame:
+    sex = people.table.find("SEX")
+    ids, rows = people.read([sex] if sex else [])
     sexes = rows[sex].str.upper().map(_SEXES).fillna(0) if sex else 0
-    return people_table(table.path, rows[iid], rows[fid] if fid else NO_FID, sexes)
+    return people_table(people.table.path, ids.iid, ids.fid, sexes)
 
 
 def _read_variants(path: str) -> pd.DataFrame:
@@ -50,8 +56,7 @@ def _read_variants(path: str) -> pd.DataFrame:
     if not table.has_header:
         table.columns = ["CHROM", "ID", *["CM"] * (len(table.columns) - 5), "POS", "ALT", "REF"]
     roles = {table.require(role): role for role in ("chrom", "id", "ref", "alt")}
-    if info := table.find("info"):
-        roles[info] = "info"
+    roles |= {column: role for role in ("info", "filter") if (column := table.find(role))}
     pos = table.require("pos")
     return variant_table(table.path, table.read(list(roles), [pos]).rename(columns=roles | {pos: "pos"}))
 
@@ -65,20 +70,29 @@ def _count_ref(calls: Array, alleles: Array, total: int) -> None:
                 row[column] = row[column] if row[column] < 0 else calls.dtype.type(total) - row[column]
 
 
-class PlinkFile:
-    def __init__(self, prefix: str, suffix: str) -> None:
-        self.path = input_path(prefix + suffix)
-        if suffix == ".bed":
+class PlinkFile(GenotypeFile):
+    people_path: str
+
+    def __init__(self, path: str, settings: ReadSettings) -> None:
+        """`path` is that of the .pgen or the .bed."""
+        self.path, self._missing_is_ref = input_path(path), settings.missing_is_ref
+        prefix = path.removesuffix(self.path.suffix)
+        if self.path.suffix == ".bed":
             self.people_path, self._variants_path = prefix + ".fam", prefix + ".bim"
         else:
             compressed = not Path(prefix + ".pvar").exists() and Path(prefix + ".pvar.zst").exists()
             self.people_path, self._variants_path = prefix + ".psam", prefix + ".pvar" + ".zst" * compressed
-        self.people, self.variants = _read_people(self.people_path), _read_variants(self._variants_path)
+        self.people, self.variants = (
+            read_people(open_psam_people(self.people_path)),
+            _read_variants(self._variants_path),
+        )
         self._alts = np.bincount(self.variants.record)
         self._allele_offsets = None
         if self.variants.multiallelic.any():
             self._allele_offsets = np.concatenate([[0], np.cumsum(self._alts + 1)]).astype(np.uintp)
         self.has_dosages = self._check_header()
+        if self.has_dosages or settings.ignore_filter:
+            self.variants["status"] = np.int8(PASSED)
         self._per_thread = threading.local()
 
     def _check_header(self) -> bool:
@@ -138,7 +152,7 @@ class PlinkFile:
                 getattr(reader, method)(records[row], out[row], alleles[row])
         except RuntimeError as error:
             raise InputError(f"{self.path} is damaged ({str(error).strip()}). Copy or make it again.") from None
-        return out
+        return missing_as_ref(out, alleles, len(people)) if self._missing_is_ref else out
 
     def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
         method, kind = ("read_dosages", "float32") if self.has_dosages else ("read", "int8")

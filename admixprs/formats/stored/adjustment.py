@@ -31,7 +31,8 @@ def write_adjustment(path: Path, adjustment: Adjustment) -> None:
     def described(value: Any, name: str) -> Any:
         if dataclasses.is_dataclass(value):
             kind = next(kind for kind, (record, _) in _RECORDS.items() if isinstance(value, record))
-            items = zip(_RECORDS[kind][1].split(), vars(value).values(), strict=False)  # later ones are not stored
+            fields = (getattr(value, field.name) for field in dataclasses.fields(value))
+            items = zip(_RECORDS[kind][1].split(), fields, strict=False)  # later ones are not stored
             return {"kind": kind, "fields": {key: described(item, f"{name}.{key}") for key, item in items}}
         if isinstance(value, list):
             return [described(item, f"{name}.{place}") for place, item in enumerate(value)]
@@ -41,6 +42,7 @@ def write_adjustment(path: Path, adjustment: Adjustment) -> None:
         return {"mapping": value} if isinstance(value, dict) else value
 
     facts = {VERSION_KEY: VERSION, "adjustment": described(adjustment, "adjustment")}
+    facts["reference_called"] = adjustment.reference_called
     path.write_bytes(archive_bytes(facts, members))
 
 
@@ -60,4 +62,4 @@ def read_adjustment(path: str) -> Adjustment:
                 return record(*(restored(value["fields"][key]) for key in keys.split()))
             return members[value["member"]] if "member" in value else value["mapping"]
 
-        return restored(facts["adjustment"])
+        return dataclasses.replace(restored(facts["adjustment"]), reference_called=facts.get("reference_called"))

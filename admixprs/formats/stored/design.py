@@ -12,9 +12,8 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.core.tracts import AncestryCalls, Tracts
 from admixprs.errors import InputError
-from admixprs.formats.genotypes.packed_haplotypes import FRACTIONAL, PackedHaplotypes
-from admixprs.formats.genotypes.protocol import of_people
-from admixprs.formats.genotypes.vcf_calls import sum_haplotypes
+from admixprs.formats.genotypes.packed_haplotypes import FRACTIONAL, PackedHaplotypes, record_sizes
+from admixprs.formats.genotypes.protocol import PASSED, GenotypeFile, of_people
 from admixprs.formats.stored.archive import archive_bytes, damage_named, read_archive
 from admixprs.formats.streams import input_path
 
@@ -49,7 +48,7 @@ class DesignWriter:
         self._file.write(archive + _END.pack(start, self._checksum, _MAGIC))
 
 
-class DesignFile:
+class DesignFile(GenotypeFile):
     """A genotype file that brings its own local ancestry."""
 
     def __init__(self, path: str | Path) -> None:
@@ -76,9 +75,11 @@ class DesignFile:
         self.facts, tables = read_archive(mapping[zip_start : -_END.size])
         self.people, variants = tables["people"], tables["variants"]
         kinds = np.array(variants.pop("kind"))
-        self.variants = variants.assign(record=np.arange(len(variants), dtype=np.int32), allele=np.int16(1))
+        records = np.arange(len(variants), dtype=np.int32)
+        self.variants = variants.assign(record=records, allele=np.int16(1), status=np.int8(PASSED), end=np.int32(0))
         self.has_dosages = bool((kinds == FRACTIONAL).any())
-        self._packed = PackedHaplotypes(mapping, _START.size, kinds, 2 * len(self.people))
+        starts = _START.size + np.append(0, np.cumsum(record_sizes(kinds, 2 * len(self.people))))
+        self._packed = PackedHaplotypes(mapping, starts, kinds, 2 * len(self.people))
         tracts = {}
         for chrom in self.facts["chromosomes"]:
             positions, haplotypes, codes = (np.array(column) for _, column in tables[f"tracts{chrom}"].items())
@@ -98,6 +99,4 @@ class DesignFile:
         return of_people(out, people, len(self.people))
 
     def dosages(self, records: Array, alleles: Array, people: Array) -> Array:
-        out = np.empty((len(records), len(people)), "float32" if self.has_dosages else "int8")
-        sum_haplotypes(self.haplotypes(records, alleles, people).ravel(), out.ravel())
-        return out
+        return self._packed.dosages(records, alleles == 0, people, self.has_dosages)

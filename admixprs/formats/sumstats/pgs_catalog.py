@@ -21,7 +21,7 @@ from admixprs.runtime.journal import journal
 
 _DOSAGE_WEIGHTS = ["dosage_0_weight", "dosage_1_weight", "dosage_2_weight"]
 _COMPLEX = ["is_haplotype", "is_diplotype", "is_interaction"]
-_TEXT = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "reference_allele"]
+_TEXT = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "reference_allele", "ref_allele"]
 _TEXT += ["hm_rsID", "hm_chr", "hm_pos", "hm_inferOtherAllele"]
 _TEXT += ["is_dominant", "is_recessive", "allelefrequency_effect", *_COMPLEX]
 _COLUMN_OF_ROLE = CATALOG_COLUMNS | {"beta": "effect_weight", "or": "effect_weight", "freq": "allelefrequency_effect"}
@@ -101,7 +101,7 @@ def read_scoring_file(table: Table, name: str, by_hand: Mapping[str, str], flag:
         "effect": rows["effect_allele"],
         "chrom": first_given("chr_name", "hm_chr"),
     }
-    columns |= {"other": other.mask(other.str.contains("/", regex=False), "")}
+    columns |= {"other": other.mask(other.str.contains("/", regex=False), ""), "ref": first_given("ref_allele")}
     variants = identify_variants(columns | {"pos": _single_numbers(first_given("chr_position"), table.path)})
     if "hm_pos" in rows:
         variants["harmonised_chrom"] = chromosome_codes(first_given("hm_chr"))

@@ -54,13 +54,18 @@ class PersonTable:
 
     def read(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The IDs (fid and iid), and the columns."""
-        ids = [self.iid, self.fid] if self.fid else [self.iid]
+        sid = self.table.find("SID")
+        ids = [column for column in (self.iid, self.fid, sid) if column]
         rows = self.table.read(list(dict.fromkeys([*ids, *text])), numbers)
         if (nameless := rows[self.iid] == "").any():
             journal.warn(f"{self.table.path} has {nameless.sum():,} rows without an ID, which are left out.")
             rows = rows[~nameless].reset_index(drop=True)
         fid = rows[self.fid].mask(rows[self.fid] == "", NO_FID) if self.fid else NO_FID
-        return pd.DataFrame({"iid": rows[self.iid], "fid": fid}), rows[[*text, *numbers]]
+        people = pd.DataFrame({"iid": rows[self.iid], "fid": fid})
+        if sid:  # PLINK 2 tells the samples of one person apart by it
+            samples = rows[sid].groupby([people.fid, people.iid]).transform("nunique")
+            people["iid"] = people.iid.mask(samples > 1, people.iid + "_" + rows[sid])
+        return people, rows[[*text, *numbers]]
 
 
 def _has_id(names: list[str]) -> bool:

@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from admixprs.core.chromosomes import AUTOSOMES
+from admixprs.core.chromosomes import AUTOSOMES, chromosome_name
 from admixprs.errors import InputError
 from admixprs.formats.stored.sidecars import sidecar_of
 from admixprs.formats.tables.people import PersonTable, open_person_table
 from admixprs.formats.tables.reader import plain_name
-from admixprs.runtime.journal import journal
 
 _NOT_SCORES = re.compile(
-    r"allelect|namedalleledosagesum|denom|cnt2?|pheno\d*|sex|apol1.*|pc\d+|outlier|refgroup|sampleset"
+    r"allelect|namedalleledosagesum|denom|cnt2?|pheno\d*|sex|apol1.*|pc\d+|outlier|refgroup|sampleset|.+called"
 )
+NA_REASON = "NA_REASON"
 
 
 @dataclass
@@ -25,6 +25,7 @@ class ScoreTable:
     path: Path
     people: pd.DataFrame
     scores: pd.DataFrame
+    called: pd.DataFrame = field(default_factory=pd.DataFrame)  # each score's share; NaN where the table does not say
 
 
 def _score_columns(table: PersonTable) -> list[str]:
@@ -35,11 +36,34 @@ def _score_columns(table: PersonTable) -> list[str]:
     return [name for name in table.table.first_numbers() if name in columns]
 
 
-def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
+def _refuse_unmerged_part(path: str) -> None:
+    part = sidecar_of(path).get("part")
+    if not part or not part.get("has_rest", True):
+        return
+    available = AUTOSOMES.intersection(part["available"])
+    if part["shard"][1] > 1 or len(available) < 2 or available.difference(part["chromosomes"]):
+        raise InputError(
+            f"{path} is only one array task's part of its scores. Join the parts with merge. If this part is meant "
+            f"to be the whole, run merge --parts {path} --chr {','.join(map(chromosome_name, part['chromosomes']))}."
+        )
+
+
+def _called_shares(table: PersonTable, names: list[str], people: int) -> pd.DataFrame:
+    """Our own columns; else PLINK's count of alleles called, as a share of the most that anyone has."""
+    by_count = table.table.find("ALLELE_CT", "CNT")
+    columns = {name: table.table.find(re.sub("_(SUM|Z|GPS)$", "", name) + "_CALLED") or by_count for name in names}
+    if not any(columns.values()):
+        return pd.DataFrame(np.nan, range(people), names)
+    values = table.read(numbers=list(set(filter(None, columns.values()))))[1]
+    if by_count in values:
+        values[by_count] /= values[by_count].max()
+    return pd.DataFrame({name: values.get(column, np.nan) for name, column in columns.items()})
+
+
+def read_score_table(path: str, wanted: Sequence[str] = (), with_called: bool = False) -> ScoreTable:
     """Of `wanted`, those that the table has. Names lose _SUM but keep _AVG, so neither passes for the other."""
-    table, part = open_person_table(path, "SCORE"), sidecar_of(path).get("part")
-    if part and (part["shard"][1] > 1 or AUTOSOMES.intersection(part["available"]).difference(part["chromosomes"])):
-        journal.warn(f"{path} is only one array task's part of its scores. Join the parts with merge.")
+    table = open_person_table(path, "SCORE")
+    _refuse_unmerged_part(path)
     if (label := table.table.find("PGS")) and (total := table.table.find("SUM")):
         ids, rows = table.read([label], [total])
         if (twice := ids.assign(label=rows[label]).duplicated()).any():
@@ -54,7 +78,9 @@ def read_score_table(path: str, wanted: Sequence[str] = ()) -> ScoreTable:
     ids, scores = table.read(numbers=names)
     if np.isinf(scores.to_numpy(float)).any():
         raise InputError(f"{path} holds an infinite score. Correct it, or write NA.")
-    return ScoreTable(Path(path), ids, scores.rename(columns=lambda name: re.sub("(?<=.)_SUM$", "", name)))
+    labels = {name: re.sub("(?<=.)_SUM$", "", name) for name in names}
+    called = _called_shares(table, names, len(ids)) if with_called else pd.DataFrame()
+    return ScoreTable(Path(path), ids, scores.rename(columns=labels), called.rename(columns=labels))
 
 
 def read_pcs(path: str, count: int) -> ScoreTable:

@@ -123,7 +123,9 @@ class Stack:
         def work(window: int) -> None:
             for block in sites.blocks(span=slice(edges[window], edges[window + 1])):
                 rows = weights.rows[block]
-                calls = filled_dosages(sites, block, ancestry, self.by_ancestry[rows], self.frequencies[rows])
+                calls = filled_dosages(
+                    sites, block, sites.dosages(block), ancestry, self.by_ancestry[rows], self.frequencies[rows]
+                )
                 out[:, window] += weights.weights[block].T @ calls
 
         for_each(work, range(len(self.bounds)), "Scoring windows")

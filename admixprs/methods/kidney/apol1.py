@@ -1,12 +1,18 @@
-"""APOL1 risk genotypes. Nothing here is imputed: what the calls leave open stays open."""
+"""APOL1 risk genotypes, as in Khan et al. (2022).
+
+The risk genotype is max(copies at G1 site 1, copies at G1 site 2) + copies of G2 of at least 2. Nothing is imputed:
+what the calls leave open stays open.
+"""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from admixprs.arrays import Array
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.reference_calls import WantedVariants
 from admixprs.core.apol1 import APOL1_CHROMOSOME
 from admixprs.errors import InputError
 from admixprs.runtime.journal import journal
@@ -21,6 +27,19 @@ _G2_IDS, _G2_START = ["rs71785313", "rs143830837", "rs1317778148"], {"GRCh37": 3
 _G2_CONTEXT, _G2_LENGTH = "AATAATTATAA", 6  # the deletion can be written anywhere along these bases
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 _NEAR_WHOLE = 0.1 + 1e-4
+_G2_SPELLINGS = 6
+_INFERRED = "APOL1 reference call"  # the ID of a site that has no record of its own
+
+
+def apol1_sites() -> WantedVariants:
+    """In both builds. Rows without alleles only mark the other positions at which G2 may be written."""
+    rows = [(pos, risk, ref) for _, positions, ref, risk in _SNPS.values() for pos in positions.values()]
+    for start in _G2_START.values():
+        rows.append((start, _G2_CONTEXT[0], _G2_CONTEXT[: 1 + _G2_LENGTH]))
+        rows += [(start + offset, "", "") for offset in range(1, _G2_SPELLINGS)]
+    table = pd.DataFrame(rows, columns=["pos", "effect", "ref"])
+    table = table.assign(chrom=APOL1_CHROMOSOME, id=_INFERRED, other=table.ref)
+    return WantedVariants("APOL1", table, is_optional=True)
 
 
 def _g2_allele(ref: str, alt: str, offset: int | None) -> str | None:
@@ -59,13 +78,22 @@ def find_sites(variants: pd.DataFrame, build: str | None) -> dict[str, list[tupl
                 sites["G2"].append((row, deletion == variant.ref, own))
     if any(not is_ref for _, is_ref, _ in sites["G2"]):  # beside a plain G2, the reverse spelling is an insertion
         sites["G2"] = [record for record in sites["G2"] if not record[1]]
-    return sites
+    is_inferred = near["id"] == _INFERRED
+    return {name: [one for one in found if not is_inferred[one[0]]] or found for name, found in sites.items()}
 
 
-def find_build(variants: pd.DataFrame) -> str | None:
-    """The genome build, where the positions of APOL1's sites show it."""
-    sites = find_sites(variants, None)
-    votes = {build: sum(any(record[2] == build for record in found) for found in sites.values()) for build in _G2_START}
+def _sites_in_files(genotypes: Genotypes) -> dict[str, list[tuple[int, bool, str | None]]]:
+    """Of the files' own records, those that fail FILTER among them."""
+    tables = [source.file.variants for source in genotypes.sources]
+    return find_sites(pd.concat([own[own.chrom == APOL1_CHROMOSOME] for own in tables], ignore_index=True), None)
+
+
+def find_build(genotypes: Genotypes) -> str | None:
+    """The genome build, where a file's header or the positions of its APOL1 records show it."""
+    if stated := next((source.file.build for source in genotypes.sources if source.file.build), None):
+        return stated
+    sites = _sites_in_files(genotypes).values()
+    votes = {build: sum(any(record[2] == build for record in found) for found in sites) for build in _G2_START}
     return max(votes, key=votes.__getitem__) if len(set(votes.values())) > 1 else None
 
 
@@ -73,15 +101,26 @@ def _whole(values: Array) -> Array:
     return np.where((values >= 0) & (np.abs(values - values.round()) <= _NEAR_WHOLE), values.round(), np.nan)
 
 
-def _site_calls(genotypes: Genotypes, records: list[tuple[int, bool, str | None]]) -> tuple[Array, Array]:
-    """Copies (people,) and each haplotype's allele (people, 2), NaN where unknown. Several records count once."""
-    copies, sides = np.full(len(genotypes.people), np.nan), np.full((len(genotypes.people), 2), np.nan)
+class _SiteCalls(NamedTuple):
+    """NaN where unknown."""
+
+    copies: Array  # (people,)
+    sides: Array  # (people, 2): each haplotype's allele
+    phase_sets: Array
+
+
+def _site_calls(genotypes: Genotypes, records: list[tuple[int, bool, str | None]]) -> _SiteCalls:
+    """Several records of a site count once."""
+    people = len(genotypes.people)
+    copies, sides, phase_sets = np.full(people, np.nan), np.full((people, 2), np.nan), np.full(people, "", object)
     for row, is_ref, _ in records:
         site = genotypes.take_variants(np.array([row]), np.array([is_ref]))
         own = _whole(site.dosages(slice(1))[0].astype(float))
         better = (own > copies) | np.isnan(copies)
-        copies[better], sides[better] = own[better], _whole(site.haplotypes(slice(1)).reshape(-1, 2))[better]
-    return copies, np.where((copies % 2 == 0)[:, None], copies[:, None] / 2, sides)
+        copies[better] = own[better]
+        sides[better] = _whole(site.haplotypes(slice(1)).reshape(-1, 2))[better]
+        phase_sets[better] = site.phase_sets(0)[better]
+    return _SiteCalls(copies, np.where((copies % 2 == 0)[:, None], copies[:, None] / 2, sides), phase_sets)
 
 
 def _active_g2(g2: Array, g2_sides: Array, n264k: Array, n264k_sides: Array) -> tuple[Array, Array]:
@@ -98,20 +137,30 @@ def _active_g2(g2: Array, g2_sides: Array, n264k: Array, n264k_sides: Array) -> 
 
 def apol1_genotypes(genotypes: Genotypes, build: str | None, use_n264k: bool) -> pd.DataFrame:
     """APOL1_GENOTYPE, and APOL1_RISK: 1, 0, or NaN where the calls leave it open."""
-    sites = find_sites(genotypes.variants, build or find_build(genotypes.variants))
-    absent = [name for name, records in sites.items() if not records and (name != "N264K" or use_n264k)]
-    if {"G1_S342G", "G1_I384M", "G2"} <= set(absent):
+    build = build or find_build(genotypes)
+    sites = find_sites(genotypes.variants, build)
+    if not build and len({record[2] for found in sites.values() for record in found} - {None}) > 1:
         raise InputError(
-            "The genotypes have none of APOL1's G1 and G2 sites. Give the file that has them as --apol1-vcf."
+            "The genotypes cover APOL1's positions in both genome builds. Say which is theirs with --build."
+        )
+    absent = [name for name, records in sites.items() if not records and (name != "N264K" or use_n264k)]
+    recorded = _sites_in_files(genotypes)
+    if not any(sites[name] or recorded[name] for name in ("G1_S342G", "G1_I384M", "G2")):
+        raise InputError(
+            "The genotypes have none of APOL1's G1 and G2 sites. Give the file that has them as --apol1-vcf; or, if "
+            "the file lists only a person's variants and the gene was sequenced well, give --absent-is-ref."
         )
     if absent:
-        journal.warn(f"The genotypes lack APOL1's {', '.join(absent)}, so the status is NA wherever that could matter.")
+        journal.warn(f"APOL1's {', '.join(absent)} is absent or fails FILTER, so the status is NA where that matters.")
     calls = {name: _site_calls(genotypes, records) for name, records in sites.items()}
     g1_sites = np.array([calls["G1_S342G"][0], calls["G1_I384M"][0]])
     g1_fewest, g1_most = np.nan_to_num(g1_sites).max(axis=0), np.nan_to_num(g1_sites, nan=2).max(axis=0)
     g2 = calls["G2"][0]
-    no_modifier = np.zeros(len(g2)), np.zeros((len(g2), 2))
-    g2_fewest, g2_most = _active_g2(*calls["G2"], *(calls["N264K"] if use_n264k else no_modifier))
+    n264k, n264k_sides = np.zeros(len(g2)), np.zeros((len(g2), 2))
+    if use_n264k:
+        in_phase = calls["N264K"].phase_sets == calls["G2"].phase_sets
+        n264k, n264k_sides = calls["N264K"].copies, np.where(in_phase[:, None], calls["N264K"].sides, np.nan)
+    g2_fewest, g2_most = _active_g2(g2, calls["G2"].sides, n264k, n264k_sides)
     risk = np.where(g1_fewest + g2_fewest >= 2, 1, np.where(g1_most + g2_most < 2, 0, np.nan))
     g2_seen = np.nan_to_num(g2)
     settled = ((g1_fewest == g1_most) & ~np.isnan(g2)) | (g1_fewest + g2_seen == 2)

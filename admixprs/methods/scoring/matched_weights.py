@@ -1,4 +1,4 @@
-"""Where a model's variants are in the genotypes, and what is lost of it."""
+"""A model matched to the genotypes: where its variants are, and which are lost."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import pandas as pd
 from admixprs.arrays import Array
 from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
+from admixprs.cohort.lost_chromosomes import require_chromosomes_of
 from admixprs.cohort.matching import REASONS, Match, MatchRules, match_variants
 from admixprs.cohort.variant_filters import VariantChoice, first_reasons, survivors
 from admixprs.core.chromosomes import AUTOSOMES, OTHER, chromosome_list, chromosome_names, sort_keys
@@ -84,19 +85,23 @@ class MatchedWeights:
     def sums_over(self, masks: Sequence[Array], size: Callable[[slice], Array]) -> Array:
         """(masks, scores), of the variants' `size`."""
         chosen, sums = np.array(masks), np.zeros((len(masks), len(self.model.names)))
-        for start in range(0, len(self.used), 1 << 14):
+        for start in np.unique(np.flatnonzero(chosen.any(axis=0)) >> 14) << 14:
             sizes = size(rows := slice(start, start + (1 << 14)))
             sums += chosen[:, rows].astype(sizes.dtype) @ sizes
         return sums
 
+    def variance_of(self, chosen: Array) -> Array:
+        """(scores,): that of the model's variants in a mask."""
+        return self.sums_over([chosen], self.model.variances)[0]
+
     def overlap(self, genotypes: Genotypes, size: Callable[[slice], Array] | None = None) -> WeightOverlap:
         """By the variants' `size`, which is their weight unless given."""
-        held = (self.present & own[self.match.variants] for own in genotypes.held_by_batch())
+        held = (self.present & self.match.where(own) for own in genotypes.held_by_batch())
         sums = self.sums_over([self.used, *held], size or self.model.weight_sizes)
         return WeightOverlap(self.model.names, int(self.used.sum()), int(self.present.sum()), sums[0], sums[1:])
 
     def absent_chromosomes(self, genotypes: Genotypes) -> set[int]:
-        return set(np.unique(self.model.variants.chrom[self.absent]).tolist()) - {OTHER, *np.unique(genotypes.chrom)}
+        return set(np.unique(self.model.variants.chrom[self.absent]).tolist()) - {OTHER, *genotypes.file_chromosomes}
 
     def likely_cause(self, genotypes: Genotypes) -> str:
         """Of the variants lost."""
@@ -111,24 +116,24 @@ class MatchedWeights:
             return f"Most of the rest are {worst}."
         return self.match.likely_cause(self.used)
 
+    def used_table(self, genotypes: Genotypes) -> pd.DataFrame:
+        """The variants scored, as the genotypes spell them."""
+        rows, sites = self.match.in_genotypes(genotypes, self.present)
+        return self._table(rows, sites.counted_alleles())
+
+    def _table(self, rows: Array, variants: pd.DataFrame) -> pd.DataFrame:
+        columns = {"#SCORE": self.model.names[0], "CHROM": chromosome_names(variants.chrom.to_numpy())}
+        columns |= {"POS": variants.pos, "ID": variants["id"]}
+        columns |= {"EFFECT_ALLELE": variants.effect, "OTHER_ALLELE": variants.other}
+        return pd.DataFrame(columns | {"WEIGHT": self.model.weights[rows, 0]})
+
     def unmatched_table(self) -> pd.DataFrame:
         rows = np.flatnonzero(self.absent)
         variants = self.model.variants.iloc[rows].reset_index(drop=True)
         reasons = pd.Series(pd.array(REASONS, "str").take(self.match.status[rows]))
         for reason, mask in self.left_out.items():
             reasons = reasons.mask(mask[rows], reason)
-        return pd.DataFrame(
-            {
-                "#SCORE": self.model.names[0],
-                "CHROM": chromosome_names(variants.chrom.to_numpy()),
-                "POS": variants.pos,
-                "ID": variants["id"],
-                "EFFECT_ALLELE": variants.effect,
-                "OTHER_ALLELE": variants.other,
-                "WEIGHT": self.model.weights[rows, 0],
-                "REASON": reasons,
-            }
-        )
+        return self._table(rows, variants).assign(REASON=reasons)
 
 
 def match_weights(
@@ -142,7 +147,7 @@ def match_weights(
     reasons, elsewhere = {}, {}
     if choice and (own := choice.reasons(model.variants)):
         theirs = choice.reasons(genotypes.variants)
-        reasons = {reason: np.where(match.matched, theirs[reason][match.variants], own[reason]) for reason in own}
+        reasons = {reason: np.where(match.matched, match.where(theirs[reason]), own[reason]) for reason in own}
         if AUTOSOMES.issubset(choice.chromosomes):  # an ID that matches nowhere is then absent, not left out
             reasons["not on --chr"] &= match.matched | ~model.placeless
         elsewhere = {reason: reasons[reason] for reason in choice.elsewhere(genotypes.chrom[:0], genotypes.pos[:0])}
@@ -155,6 +160,8 @@ def match_weights(
     match.report(model.names[0], matched.used)
     for reason, rows in model.unscorable.items():
         matched.unmatch(reason, rows)
+    failed = np.concatenate([source.file.failed_sites for source in genotypes.sources])
+    matched.unmatch("failing FILTER (see --ignore-filter)", ~match.matched & np.isin(match.sites, failed))
     return matched
 
 
@@ -189,10 +196,13 @@ def require_overlap(matched: MatchedWeights, genotypes: Genotypes, min_overlap: 
         if overlap.variants:
             share, name = overlap.shares.min(), overlap.names[0]
             journal.warn(f"Only {share:.0%} of this part of {name} matches. merge judges the whole score.")
+    require_chromosomes_of(overlap.names[0], np.bincount(matched.model.variants.chrom[matched.used]), genotypes)
     if absent := matched.absent_chromosomes(genotypes):
         warn_of_chromosomes(overlap.names[0], absent)
     return facts
 
 
 def warn_of_chromosomes(name: str, absent: set[int]) -> None:
-    journal.warn(f"{name} has variants on {chromosome_list(absent)}, with no genotypes at all. Is a file missing?")
+    journal.warn(
+        f"{name} has variants on {chromosome_list(absent)}, with no genotypes at all. They count as not called."
+    )

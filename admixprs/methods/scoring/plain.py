@@ -1,5 +1,10 @@
-"""Any number of scores without ancestry terms, in one pass over the genotypes."""
+"""Any number of scores without ancestry terms, in one pass over the genotypes.
 
+A score is sum_j w[j] x[j], where x is the effect allele's dosage. A missing call or an absent variant takes its
+expected dosage, and its part of the score's variance is counted as lost.
+"""
+
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,87 +45,114 @@ def _add_missing(starts: Array, people: Array, values: Array, sums: Array) -> No
                 sums[person, score] += values[variant, score]
 
 
+def sums_at_missing(calls: Array, called: Array, values: Array) -> Array:
+    """(people, columns): the sum of the rows of `values` (variants, columns) at which a person's call is missing."""
+    sums = np.zeros((calls.shape[1], values.shape[1]))
+    _add_missing(*list_missing(calls, (calls.shape[1] - called).astype(np.int64)), values.astype(float), sums)
+    return sums
+
+
 def weighted_sums(calls: Array, weights: Array, at_missing: Array | None, called: Array) -> Array:
-    """(people, scores). A missing call adds its row of `at_missing`; both are (variants, scores)."""
-    zeroed = calls if at_missing is None else np.maximum(calls, 0)
+    """(people, scores). A missing call adds its row of `at_missing`, if any; both are (variants, scores)."""
+    zeroed = calls if (called == calls.shape[1]).all() else np.maximum(calls, 0)
     if weights.shape[1] <= _FEW_SCORES:
         sums = np.ascontiguousarray(_few_sums(zeroed, np.ascontiguousarray(weights, float)).T)
     else:
-        sums, single = np.empty((calls.shape[1], weights.shape[1]), np.float32), weights.astype(np.float32)
+        sums = np.empty((calls.shape[1], weights.shape[1]), np.float32)
+        single = weights.astype(np.float32)
         for start in range(0, len(sums), _PEOPLE_PER_PRODUCT):  # each piece is converted within the cache
             people = slice(start, start + _PEOPLE_PER_PRODUCT)
             np.matmul(zeroed[:, people].astype(np.float32, copy=False).T, single, out=sums[people])
     if at_missing is not None:
-        _add_missing(
-            *list_missing(calls, (calls.shape[1] - called).astype(np.int64)),
-            at_missing.astype(sums.dtype),
-            sums,
-        )
+        sums += sums_at_missing(calls, called, at_missing)
     return sums
 
 
 @dataclass
-class _Laid:
+class Scores:
+    """Each is (people, the model's scores), unless said otherwise."""
+
+    totals: Array
+    lost_variance: Array  # of the variants that are absent, or at which the person has no call
+    parts: Array | None = None  # (ancestries, people), for ancestry-specific weights
+
+
+@dataclass
+class _Layout:
     """A model's matched rows in the order in which their variants are read."""
 
     matched: MatchedWeights
     rows: Array
-    places: Array
+    places: Array  # among the variants read
     reversed: Array  # the allele read is the other one
-    columns: slice
+    columns: slice  # among all the models' scores
 
 
-def plain_scores(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> list[Array]:
-    """For each model, (people, scores)."""
+def _score_block(
+    genotypes: Genotypes, layouts: list[_Layout], block: slice, calls: Array
+) -> tuple[Array, Array, Array | None]:
+    """(people, scores) sums, (scores,) constants to add to them, and any variance lost to missing calls."""
+    width = layouts[-1].columns.stop
+    sums = call_sums(calls)
+    weights, constants = np.zeros((len(calls), width)), np.zeros(width)
+    if has_missing := (sums[:, 0] < calls.shape[1]).any():
+        at_missing = np.zeros((len(calls), 2 * width))
+        expected, variances = at_missing[:, :width], at_missing[:, width:]
+        counts = allele_counts(genotypes, block, calls, sums)
+        cohort_frequencies = np.where(counts.alleles > 0, counts.frequencies, np.nan)
+    extras: list[tuple[int | slice, Array]] = []
+    for layout in layouts:
+        part = slice(*np.searchsorted(layout.places, (block.start, block.stop)))
+        rows, places, turned = layout.rows[part], layout.places[part] - block.start, layout.reversed[part]
+        model, columns = layout.matched.model, layout.columns
+        own_weights = model.weights[rows].astype(float)
+        # The other allele's count is 2 minus this one's.
+        constants[columns] += 2 * turned @ own_weights
+        _accumulate(weights[:, columns], places, own_weights * (1 - 2 * turned)[:, None])
+        frequency = np.zeros(len(rows))
+        if has_missing:
+            stated = layout.matched.frequencies[rows]
+            frequency = np.nan_to_num(np.where(np.isnan(stated), np.abs(turned - cohort_frequencies[places]), stated))
+            _accumulate(expected[:, columns], places, own_weights * 2 * (frequency - turned)[:, None])
+            _accumulate(variances[:, columns], places, model.variances(rows).astype(float))
+            if layout.matched.drift:
+                slopes, pcs = layout.matched.drift
+                extras.append((columns, _drifted(calls, places, slopes[rows], pcs, own_weights)))
+        if model.genotype_terms is not None:
+            constants[columns] += model.genotype_terms[rows, 0].sum()
+            heterozygosity = 2 * frequency * (1 - frequency)
+            is_heterozygous = np.where(calls[places] < 0, heterozygosity[:, None], 1 - np.abs(calls[places] - 1))
+            extras.append((columns.start, model.genotype_terms[rows, 1] @ is_heterozygous))
+    scores = weighted_sums(calls, weights, None, sums[:, 0])
+    for column, extra in extras:
+        scores[:, column] += extra
+    if not has_missing:
+        return scores, constants, None
+    imputed, lost = np.hsplit(sums_at_missing(calls, sums[:, 0], at_missing), 2)
+    return scores + imputed, constants, lost
+
+
+def plain_scores(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> list[Scores]:
     if not matched_models:
         return []
-    genotypes, laid = _lay_out(matched_models, genotypes)
-    width = laid[-1].columns.stop
-
-    def work(block: slice, calls: Array) -> tuple[Array, Array]:
-        sums = call_sums(calls)
-        weights, constants = np.zeros((len(calls), width)), np.zeros(width)
-        at_missing = np.zeros_like(weights) if (sums[:, 0] < calls.shape[1]).any() else None
-        if at_missing is not None:
-            _, copies, alleles = allele_counts(genotypes, block, calls, sums)
-            cohort = np.where(alleles > 0, copies / np.maximum(alleles, 1), np.nan)
-        extras: list[tuple[int | slice, Array]] = []
-        for one in laid:
-            part = slice(*np.searchsorted(one.places, (block.start, block.stop)))
-            rows, places, turned = one.rows[part], one.places[part] - block.start, one.reversed[part]
-            model, frequency = one.matched.model, np.zeros(len(rows))
-            own = model.weights[rows].astype(float)
-            # The other allele's count is 2 minus this one's, whatever the person's ancestry.
-            constants[one.columns] += 2 * turned @ own
-            _accumulate(weights[:, one.columns], places, own * (1 - 2 * turned)[:, None])
-            if at_missing is not None:
-                frequency = one.matched.frequencies[rows]
-                frequency = np.nan_to_num(np.where(np.isnan(frequency), np.abs(turned - cohort[places]), frequency))
-                _accumulate(at_missing[:, one.columns], places, own * 2 * (frequency - turned)[:, None])
-                if one.matched.drift:
-                    slopes, pcs = one.matched.drift
-                    extras.append((one.columns, _drifted(calls, places, slopes[rows], pcs, own)))
-            if model.genotype_terms is not None:
-                constants[one.columns] += model.genotype_terms[rows, 0].sum()
-                own_calls, expected = calls[places], 2 * frequency * (1 - frequency)
-                heterozygous = np.where(own_calls < 0, expected[:, None], 1 - np.abs(own_calls - 1))
-                extras.append((one.columns.start, model.genotype_terms[rows, 1] @ heterozygous))
-        scores = weighted_sums(calls, weights, at_missing, sums[:, 0])
-        for column, extra in extras:
-            scores[:, column] += extra
-        return scores, constants
-
-    totals = np.zeros((len(genotypes.people), width))
+    genotypes, layouts = _lay_out(matched_models, genotypes)
+    width = layouts[-1].columns.stop
+    totals, lost = np.zeros((2, len(genotypes.people), width))
     constants = np.concatenate([expected_scores(one.model, one.absent, one.frequencies) for one in matched_models])
-    for scores, more in genotypes.scan(work, "Scoring", wanted=VARIANTS_PER_PRODUCT * (width > _FEW_SCORES)):
-        totals += scores
+    work = functools.partial(_score_block, genotypes, layouts)
+    for sums, more, more_lost in genotypes.scan(work, "Scoring", wanted=VARIANTS_PER_PRODUCT * (width > _FEW_SCORES)):
+        totals += sums
         constants += more
+        if more_lost is not None:
+            lost += more_lost
     totals += constants
-    for one in laid:
-        if one.matched.drift:
-            (slopes, pcs), absent = one.matched.drift, one.matched.absent
-            totals[:, one.columns] += pcs @ (slopes[absent].T @ one.matched.model.weights[absent])
-    return [totals[:, one.columns] for one in laid]
+    for layout in layouts:
+        model, absent = layout.matched.model, layout.matched.absent
+        lost[:, layout.columns] += layout.matched.variance_of(absent)
+        if layout.matched.drift:
+            slopes, pcs = layout.matched.drift
+            totals[:, layout.columns] += pcs @ (slopes[absent].T @ model.weights[absent])
+    return [Scores(totals[:, layout.columns], lost[:, layout.columns]) for layout in layouts]
 
 
 @kernel
@@ -144,7 +176,7 @@ def _accumulate(matrix: Array, rows: Array, values: Array) -> None:
             matrix[row, column] += values[place, column]
 
 
-def _lay_out(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> tuple[Genotypes, list[_Laid]]:
+def _lay_out(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> tuple[Genotypes, list[_Layout]]:
     """Each variant is read once, by its ALT. A multiallelic site's REF is not 2 minus that, so it is read apart."""
     multiallelic, wanted = genotypes.variants.multiallelic.to_numpy(), np.zeros(2 * len(genotypes.pos), bool)
     found = []
@@ -155,11 +187,11 @@ def _lay_out(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> 
         order = np.argsort(keys, kind="stable")
         found.append((rows[order], keys[order], (is_ref & ~multiallelic[variants])[order]))
         wanted[keys] = True
-    places, keys, laid, first = np.cumsum(wanted) - 1, np.flatnonzero(wanted), [], 0
+    places, keys, layouts, first = np.cumsum(wanted) - 1, np.flatnonzero(wanted), [], 0
     for matched, (rows, own_keys, turned) in zip(matched_models, found, strict=True):
-        laid.append(_Laid(matched, rows, places[own_keys], turned, slice(first, first + len(matched.model.names))))
-        first = laid[-1].columns.stop
-    return genotypes.take_variants(keys // 2, keys % 2 == 1), laid
+        layouts.append(_Layout(matched, rows, places[own_keys], turned, slice(first, first + len(matched.model.names))))
+        first = layouts[-1].columns.stop
+    return genotypes.take_variants(keys // 2, keys % 2 == 1), layouts
 
 
 def expected_scores(model: Model, chosen: Array, frequencies: Array) -> Array:
