@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from admixprs.errors import InputError
-from tests.helpers import edit_vcf, peer, read, run, write, write_vcf
+from tests.helpers import edit_vcf, lines_of, peer, read, run, write, write_vcf
 
 
 def test_adjusted_scores_are_standard_normal_in_every_super_population(data):
@@ -124,7 +124,7 @@ def test_a_model_with_ancestry_terms_takes_cohort_members_who_did_not_train_it(c
     run(from_tables, f"--ref-remove {cohort}.train.ids")
     for route in "abc":
         results = read(f"{route}.adjusted.tsv").dropna(subset="c.gaudi_Z")
-        trained = results.IID.isin(read(f"{cohort}.train.ids").IID).sum()
+        trained = results.IID.isin(lines_of(f"{cohort}.train.ids")).sum()
         with pytest.raises(InputError, match=f"{trained} of these people"):
             run(f"evaluate --scores {route}.adjusted.tsv {cohort.trait()} --no-report --out e")
 

@@ -12,6 +12,7 @@ from tests.helpers import plain_haplotypes, plain_msp_ancestry, read, run
 
 STORED = Path(__file__).parent / "format1"
 COHORT = f"--vcf {STORED}/cohort.vcf.gz --lanc {STORED}/cohort.msp.tsv"
+COHORT += " --max-lost 1"  # the expected files have a result for everyone
 
 
 def test_models():

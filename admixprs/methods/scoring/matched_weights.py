@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, first_reasons
 from admixprs.cohort.effect_alleles import settle_effect_allele
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.lost_chromosomes import require_chromosomes_of
 from admixprs.cohort.matching import REASONS, Match, MatchRules, match_variants
-from admixprs.cohort.variant_filters import VariantChoice, first_reasons, survivors
+from admixprs.cohort.variant_filters import VariantChoice, survivors
 from admixprs.core.chromosomes import AUTOSOMES, OTHER, chromosome_list, chromosome_names, sort_keys
 from admixprs.core.model import Model
 from admixprs.errors import InputError
