@@ -156,7 +156,8 @@ class Admm:
                 u = subgradient / (scale * self._rho)
             if (done := converged | (iterations >= max_iterations) | ~np.isfinite(error)).any():
                 finished = points[done]
-                solution.coefficients[finished], solution.converged[finished] = z[done], converged[done]
+                solution.coefficients[finished] = z[done]
+                solution.converged[finished] = converged[done]
                 solution.subgradient[finished] = subgradient[done] / lambdas[finished, None]
                 points, z, u, gradient, offsets, scale = (
                     values[~done] for values in (points, z, u, gradient, offsets, scale)

@@ -15,7 +15,8 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSED = ("contract",)
 _LEAST_EXPONENT = -60.0  # smaller results would lead to subnormal numbers, which are slow
 
@@ -89,7 +90,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lane: i
     """Of array[*index, 0]; or, given a `lane`, of array[lane, *index]."""
     array_type, index_type = signature.args[:2]
     assert array_type.dtype == types.float32 and array_type.layout == "C"
-    array, index = context.make_array(array_type)(context, builder, arguments[0]), arguments[1]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = arguments[1]
     parts = [(index, index_type)]
     if isinstance(index_type, types.BaseTuple):
         parts = [(builder.extract_value(index, place), own) for place, own in enumerate(index_type)]

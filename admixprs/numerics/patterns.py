@@ -23,9 +23,12 @@ from admixprs.numerics.lanes import LANES, accumulate, filled, load, nonzero_bit
 from admixprs.runtime.jit import kernel
 
 UNIT = 64  # values and centres are whole multiples of 1 / UNIT
-_STRIP_COLUMNS, _NARROWEST_STRIP = 64, 8
+_STRIP_COLUMNS = 64
+_NARROWEST_STRIP = 8
 # A run ends when it has more patterns than this share of the halves, or than fit in the processor's second cache.
-_PATTERN_SHARE, _FEWEST_PATTERNS, MOST_PATTERNS = 1 / 8, 256, 8192
+_PATTERN_SHARE = 1 / 8
+_FEWEST_PATTERNS = 256
+MOST_PATTERNS = 8192
 
 
 class Patterns(NamedTuple):
@@ -63,22 +66,28 @@ def _find_run(values: Array, layers: Array, limit: int, codes: Array) -> tuple[i
     halves = values.shape[1]
     examples, parents = np.zeros(halves + 1, np.uint32), np.zeros(halves + 1, np.uint32)
     expected, siblings = np.empty(halves + 1, np.int16), np.empty(halves + 1, np.uint32)
-    symbols, current, count = np.empty(halves, np.int16), np.zeros(halves, np.uint32), 1
+    symbols = np.empty(halves, np.int16)
+    current = np.zeros(halves, np.uint32)
+    count = 1
     length = 0
     while length < len(values):
         for half in range(halves):
             symbols[half] = np.int16(layers[length, half]) << 8 | values[length, half]
         before = count
         for pattern in range(count):
-            expected[pattern], siblings[pattern] = symbols[examples[pattern]], 0
+            expected[pattern] = symbols[examples[pattern]]
+            siblings[pattern] = 0
         for half in range(halves):
             code = current[half]
             if expected[code] != symbols[half]:
                 while expected[code] != symbols[half] and siblings[code]:
                     code = siblings[code]
                 if expected[code] != symbols[half]:
-                    siblings[code], siblings[count] = count, 0
-                    expected[count], examples[count], parents[count] = symbols[half], half, current[half]
+                    siblings[code] = count
+                    siblings[count] = 0
+                    expected[count] = symbols[half]
+                    examples[count] = half
+                    parents[count] = current[half]
                     code = np.uint32(count)
                     count += 1
                 current[half] = code
@@ -95,10 +104,12 @@ def _find_run(values: Array, layers: Array, limit: int, codes: Array) -> tuple[i
 
 @kernel
 def _entries(values: Array, layers: Array, centres: Array, examples: Array, size: int) -> tuple[Array, Array, Array]:
-    """Of one run: how many each column has, their patterns and their values."""
+    """One run's sparse entries: how many each column has, their patterns and their values."""
     counts = np.empty(len(values) * size, np.int64)
     room = 2 * len(values) * len(examples) + 1
-    patterns, amounts, total = np.empty(room, np.uint16), np.empty(room, np.int8), 0
+    patterns = np.empty(room, np.uint16)
+    amounts = np.empty(room, np.int8)
+    total = 0
     for variable in range(len(values)):
         for layer in range(size):
             before = total
@@ -106,7 +117,8 @@ def _entries(values: Array, layers: Array, centres: Array, examples: Array, size
                 half = examples[pattern]
                 amount = (values[variable, half] - centres[variable]) * (layers[variable, half] == layer)
                 amount += centres[variable] * (layers[0, half] == layer)
-                patterns[total], amounts[total] = pattern, amount
+                patterns[total] = pattern
+                amounts[total] = amount
                 total += amount != 0
             counts[variable * size + layer] = total - before
     return counts, patterns[:total].copy(), amounts[:total].copy()
@@ -118,7 +130,8 @@ def pack(strips: Iterable[tuple[Array, Array, Array]], size: int) -> Patterns:
     All but the last have `strip_width` variables. `size` is K.
     """
     runs: list[tuple[int, Array, Array, Array, Array, Array]] = []
-    strip_edges, all_centres = [0], []
+    strip_edges = [0]
+    all_centres = []
     for values, layers, centres in strips:
         limit = int(np.clip(_PATTERN_SHARE * values.shape[1], _FEWEST_PATTERNS, MOST_PATTERNS))
         start = 0
@@ -156,14 +169,19 @@ def transposed_product(x: Patterns, strips: tuple[int, int], vectors: Array, out
 
     `vectors` is (n, LANES), `out` (variables of those strips, K, LANES), and `table` from `new_table`.
     """
-    size, first = out.shape[1], x.run_edges[x.strip_edges[strips[0]]]
-    entry_patterns, entry_values = x.entry_patterns, x.entry_values
+    size = out.shape[1]
+    first = x.run_edges[x.strip_edges[strips[0]]]
+    entry_patterns = x.entry_patterns
+    entry_values = x.entry_values
     for run in range(x.strip_edges[strips[0]], x.strip_edges[strips[1]]):
-        codes, homes = x.codes[run], x.homes[x.pattern_edges[run] : x.pattern_edges[run + 1]]
+        codes = x.codes[run]
+        homes = x.homes[x.pattern_edges[run] : x.pattern_edges[run + 1]]
         for pattern in range(len(homes) + size):
             store(table, pattern, 0)
         for row in range(len(vectors)):
-            vector, left, right = load(vectors, row), codes[2 * row], codes[2 * row + 1]
+            vector = load(vectors, row)
+            left = codes[2 * row]
+            right = codes[2 * row + 1]
             accumulate(table, left, vector)
             accumulate(table, right, vector)
         for pattern in range(len(homes)):  # the sums by layer follow those by pattern
@@ -171,7 +189,8 @@ def transposed_product(x: Patterns, strips: tuple[int, int], vectors: Array, out
         for variable in range(x.run_edges[run], x.run_edges[run + 1]):
             for layer in range(size):
                 column = variable * size + layer
-                entry, stop = np.uint64(x.entry_edges[column]), np.uint64(x.entry_edges[column + 1])
+                entry = np.uint64(x.entry_edges[column])
+                stop = np.uint64(x.entry_edges[column + 1])
                 even, odd = filled(0), filled(0)  # two sums, so that neither waits for the other
                 while entry + np.uint64(1) < stop:
                     even += load(table, entry_patterns[entry]) * entry_values[entry]
@@ -186,16 +205,20 @@ def transposed_product(x: Patterns, strips: tuple[int, int], vectors: Array, out
 @kernel
 def add_product(x: Patterns, strips: tuple[int, int], effects: Array, vectors: Array, table: Array) -> None:
     """vectors += X effects. The arguments are as in `transposed_product`, and effects of zero cost nothing."""
-    size, first = effects.shape[1], x.run_edges[x.strip_edges[strips[0]]]
-    entry_patterns, entry_values = x.entry_patterns, x.entry_values
+    size = effects.shape[1]
+    first = x.run_edges[x.strip_edges[strips[0]]]
+    entry_patterns = x.entry_patterns
+    entry_values = x.entry_values
     for run in range(x.strip_edges[strips[0]], x.strip_edges[strips[1]]):
-        codes, homes = x.codes[run], x.homes[x.pattern_edges[run] : x.pattern_edges[run + 1]]
+        codes = x.codes[run]
+        homes = x.homes[x.pattern_edges[run] : x.pattern_edges[run + 1]]
         for pattern in range(len(homes) + size):
             store(table, pattern, 0)
         has_effects = False
         for variable in range(x.run_edges[run], x.run_edges[run + 1]):
             for layer in range(size):
-                effect, column = load(effects, (variable - first, layer)), variable * size + layer
+                effect = load(effects, (variable - first, layer))
+                column = variable * size + layer
                 if nonzero_bits(effect):
                     has_effects = True
                     accumulate(table, len(homes) + layer, effect * x.centres[variable])
@@ -212,13 +235,14 @@ def add_product(x: Patterns, strips: tuple[int, int], effects: Array, vectors: A
 @kernel
 def _fill_gram(x: Patterns, vectors: Array, table: Array) -> None:
     """LANES columns at a time are spelled out, and multiplied by their own strip and the next."""
-    size, span, strips = x.own_grams.shape[1], x.gram.shape[1] // 3, len(x.strip_edges) - 1
-    units, products = (
-        np.zeros((span // size, size, LANES), np.float32),
-        np.empty((2 * span // size, size, LANES), np.float32),
-    )
+    size = x.own_grams.shape[1]
+    span = x.gram.shape[1] // 3
+    strips = len(x.strip_edges) - 1
+    units = np.zeros((span // size, size, LANES), np.float32)
+    products = np.empty((2 * span // size, size, LANES), np.float32)
     for strip in range(strips):
-        first, end = strip * span, min((strip + 2) * span, len(x.gram))
+        first = strip * span
+        end = min((strip + 2) * span, len(x.gram))
         for start in range(0, min(span, end - first), LANES):
             lanes = min(LANES, span - start, end - first - start)
             units[:], vectors[:] = 0, 0
@@ -234,16 +258,17 @@ def _fill_gram(x: Patterns, vectors: Array, table: Array) -> None:
                         x.gram[first + other, start + lane] = value
     for column in range(len(x.gram)):
         for layer in range(size):
-            x.own_grams[column // size, column % size, layer] = x.gram[
-                column, span + column % span // size * size + layer
-            ]
+            own_start = span + column % span // size * size
+            x.own_grams[column // size, column % size, layer] = x.gram[column, own_start + layer]
 
 
 @kernel
 def unpack_values(x: Patterns, start: int, stop: int, halves: Array) -> Array:
     """(variables from `start` to `stop`, `halves`) float32: v itself."""
-    size, out = x.own_grams.shape[1], np.empty((stop - start, len(halves)), np.float32)
-    by_pattern, codes = np.empty(MOST_PATTERNS, np.float32), np.empty(len(halves), np.uint16)
+    size = x.own_grams.shape[1]
+    out = np.empty((stop - start, len(halves)), np.float32)
+    by_pattern = np.empty(MOST_PATTERNS, np.float32)
+    codes = np.empty(len(halves), np.uint16)
     for run in range(np.searchsorted(x.run_edges, start, "right") - 1, np.searchsorted(x.run_edges, stop)):
         for place in range(len(halves)):
             codes[place] = x.codes[run, halves[place]]
@@ -273,7 +298,9 @@ def new_table(layers: int) -> Array:
 
 def times(pieces: Iterable[Patterns], effects: Array, rows: int) -> Array:
     """(n, LANES): X effects, where the pieces lie side by side and `effects` is (variables, K, LANES)."""
-    out, table, start = aligned_zeros(rows, LANES), new_table(effects.shape[1]), 0
+    out = aligned_zeros(rows, LANES)
+    table = new_table(effects.shape[1])
+    start = 0
     for piece in pieces:
         own = np.ascontiguousarray(effects[start : start + len(piece.centres)], np.float32)
         add_product(piece, (0, len(piece.strip_edges) - 1), own, out, table)

@@ -89,13 +89,19 @@ def sweep_windows(
     odds, gains, precisions, linear, quadratic = weights
     effects, chosen, fitted = state
     means, probabilities, score, information = sums
-    size, components, has_rows, gram = len(layers), len(marks), len(residual) > 0, x.gram
-    origin, widest = windows[0, 0], (windows[:, 1] - windows[:, 0]).max()
-    span, own_grams = gram.shape[1] // 3, x.own_grams
+    size = len(layers)
+    components = len(marks)
+    has_rows = len(residual) > 0
+    gram = x.gram
+    origin = windows[0, 0]
+    widest = (windows[:, 1] - windows[:, 0]).max()
+    span = gram.shape[1] // 3
+    own_grams = x.own_grams
 
-    # The data's word on one variable, given the others: exp(pull'b - b'(precision)b / 2).
-    precision, pull = np.zeros((size, size, LANES), np.float32), np.zeros((size, LANES), np.float32)
-    # For each component: the Cholesky factor L of the conditional precision, its diagonal inverted, and L^-1 pull.
+    # One variable's likelihood, given the others' effects, is exp(xty'b - b'(precision)b / 2).
+    precision = np.zeros((size, size, LANES), np.float32)
+    xty = np.zeros((size, LANES), np.float32)
+    # For each component: the Cholesky factor L of the conditional precision, its diagonal inverted, and L^-1 xty.
     factors = np.zeros((components + 1, size, size, LANES), np.float32)
     whitened = np.zeros((components + 1, size, LANES), np.float32)
     # The odds of a choice are heights * exp(exponents).
@@ -103,11 +109,15 @@ def sweep_windows(
     exponents = np.zeros_like(heights)
     products, changes = np.zeros((widest, size, LANES), np.float32), np.zeros((widest, size, LANES), np.float32)
     xtr = np.zeros((LANES, widest * size), np.float32)
-    uniforms, picks = np.zeros((widest, LANES), np.float32), np.zeros(LANES, np.float32)
-    solved, drawn = np.zeros((size, LANES), np.float32), np.zeros(size, np.float32)
+    uniforms = np.zeros((widest, LANES), np.float32)
+    picks = np.zeros(LANES, np.float32)
+    solved = np.zeros((size, LANES), np.float32)
+    drawn = np.zeros(size, np.float32)
     mean = np.zeros((size, LANES), np.float32)
-    movers, mover_odds = np.zeros(LANES, np.int64), np.zeros((len(odds), LANES), np.float32)
-    candidates, candidate_counts = np.zeros((LANES, widest), np.int64), np.zeros(LANES, np.int64)
+    movers = np.zeros(LANES, np.int64)
+    mover_odds = np.zeros((len(odds), LANES), np.float32)
+    candidates = np.zeros((LANES, widest), np.int64)
+    candidate_counts = np.zeros(LANES, np.int64)
     prior_shares = odds / (np.float32(1) + odds.sum(axis=1)).reshape(len(odds), 1, LANES)
     gain, noise_precision = load(gains, ()), load(precisions, ())
 
@@ -120,7 +130,7 @@ def sweep_windows(
                     entry = gain * gain * noise_precision * own_grams[variable - origin, row, column]
                 store(precision, (row, column), entry)
                 total += entry * load(effects, (variable, column))
-            store(pull, row, total + gain * noise_precision * load_across(xtr, (variable - start) * size + row))
+            store(xty, row, total + gain * noise_precision * load_across(xtr, (variable - start) * size + row))
         for source in range(pulls.shape[1]):
             own = filled(0)
             for row in range(size):
@@ -129,17 +139,18 @@ def sweep_windows(
             total = load(linear, source) * pulls[variable, source] - load(quadratic, source) * others
             for row in range(size):
                 loading = loadings[variable, source, row]
-                accumulate(pull, row, total * loading)
+                accumulate(xty, row, total * loading)
                 for column in range(row + 1):
                     curvature = diagonals[variable, source] * loading * loadings[variable, source, column]
                     accumulate(precision, (row, column), load(quadratic, source) * curvature)
 
     def weigh(component: int, place: int, prior_odds: object) -> None:
         """Put the component's posterior odds against zero in `heights` and `exponents`."""
-        height, squares = prior_odds, filled(0)
+        height = prior_odds
+        squares = filled(0)
         for row in range(size):
             diagonal = load(inverses, (component, row, row)) + load(precision, (row, row))
-            total = load(pull, row)
+            total = load(xty, row)
             for column in range(row):
                 entry = load(inverses, (component, row, column)) + load(precision, (row, column))
                 for inner in range(column):
@@ -182,7 +193,8 @@ def sweep_windows(
                 change += (drawn[row] - effects[variable, row, lane]) * loadings[variable, source, row]
             if quadratic[source, lane] != 0:
                 change *= np.float32(1 / ONE)
-                entries, first = np.uint64(offsets[variable] + source * widths[variable]), np.uint64(firsts[variable])
+                entries = np.uint64(offsets[variable] + source * widths[variable])
+                first = np.uint64(firsts[variable])
                 for other in range(np.uint64(widths[variable])):
                     fitted[lane, source, first + other] += change * np.float32(values[entries + other])
         own_row = (variable - origin) * size
@@ -197,7 +209,8 @@ def sweep_windows(
 
     def visit(variable: int, start: int, stop: int) -> None:
         gather(variable, start)
-        stratum, largest = strata[variable], filled(0)
+        stratum = strata[variable]
+        largest = filled(0)
         for component in range(components):
             weigh(component, component, load(odds, (stratum, component)))
         for component in range(components):
@@ -207,12 +220,15 @@ def sweep_windows(
             height = load(heights, component) * lanes.exp(load(exponents, component) - largest)
             store(heights, component, height)
             total += height
-        per_odds, uniform = 1 / total, load(uniforms, variable - start)
-        below, pick, marked = zero * per_odds, filled(0), filled(0)
+        inverse_total = 1 / total
+        uniform = load(uniforms, variable - start)
+        cumulative = zero * inverse_total
+        pick = filled(0)
+        marked = filled(0)
         for component in range(components):
-            share = load(heights, component) * per_odds
-            pick += below <= uniform
-            below += share
+            share = load(heights, component) * inverse_total
+            pick += cumulative <= uniform
+            cumulative += share
             marked += share * marks[component]
             if is_kept:
                 add_mean(component, share)
@@ -227,7 +243,7 @@ def sweep_windows(
             for row in range(size):
                 accumulate(means, (variable, row), load(mean, row) * gain)
                 store(mean, row, 0)
-            accumulate(probabilities, (variable, 0), 1 - zero * per_odds)
+            accumulate(probabilities, (variable, 0), 1 - zero * inverse_total)
             accumulate(probabilities, (variable, 1), marked)
         changing = nonzero_bits(pick + load(chosen, variable))
         if changing:
@@ -277,7 +293,8 @@ def sweep_windows(
             store(heights, place, total)
         for lane in range(LANES):
             picks[lane] = 1 - rng.random()
-        threshold, passed = load(picks, ()) * total, filled(0)
+        threshold = load(picks, ()) * total
+        passed = filled(0)
         for place in range(stop - start - 1):
             passed += load(heights, place) < threshold
         store(picks, (), passed)
