@@ -52,7 +52,7 @@ def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAnces
     study = with_global_ancestry(study, as_covariates=not options.no_ancestry_covar)
     if study.global_ancestry is None:
         journal.warn(
-            "Accuracy is not adjusted for ancestry, since the genotypes are too few or too close together to show it. "
+            "cv_r2 is not adjusted for ancestry, since the genotypes are too few or too close together to show it. "
             "Unless --covar holds PCs, a score that only tracks ancestry may look accurate."
         )
     elif study.global_ancestry.columns.empty:

@@ -153,7 +153,7 @@ def _deciles(sample: Sample, scores: dict[str, Array]) -> Figure:
         axis.errorbar(x, rows.ESTIMATE, _intervals(rows), markersize=4, linewidth=1, label=short(name), **look(place))
     unit = "Share of cases" if trait.binary else f"{short(trait.name)}, covariates removed"
     axis.set(xlabel="Decile of the score", ylabel=unit, xticks=range(1, 11))
-    axis.legend()
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 

@@ -17,6 +17,7 @@ from admixprs.cohort.study import Study
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.inputs.study import with_global_ancestry
 from admixprs.methods.ld.correlations import centred
+from admixprs.methods.validation.gwas_membership import member_share, membership
 from admixprs.methods.validation.sample_overlap import Overlap, measure_overlaps
 from admixprs.numerics.projection import orthonormal, residuals
 from admixprs.options.shared import GenotypeOptions
@@ -27,6 +28,7 @@ from scripts.experiments.mosaics import ARRAY, SEQUENCE, SPARSE, THIN, Pool, mak
 _GWAS_PEOPLE = 5000
 _TRAITS = {"noise": (0, 1), "30 causal": (0.4, 30), "polygenic": (0.4, 2000)}  # heritability, causal variants
 _CUTS = {"whole": 0, "p under 0.05": 1.96, "p under 0.001": 3.29}
+_LARGEST_LAMBDA = 1.5  # of genomic control
 _SHARES = (0.05, 0.2, 0.5, 1)
 
 
@@ -63,8 +65,13 @@ def _measure(study: Study, y: Array, results: list[GwasResults]) -> list[Overlap
 
 
 def _row(overlap: Overlap, /, **labels: object) -> dict[str, object]:
-    alarmed = overlap.found or overlap.suspected
-    return labels | {"refused": overlap.found, "refused or suspected": alarmed, "share": overlap.detectable_share}
+    return labels | {
+        "refused": overlap.found,
+        "refused or suspected": overlap.found or overlap.suspected,
+        "with a leak not ruled out": overlap.leak_r2 > 0,
+        "refused or with a leak not ruled out": overlap.found or overlap.leak_r2 > 0,
+        "share": overlap.detectable_share,
+    }
 
 
 def _traits(pools: list[Pool], kind: str, count: int, rng: np.random.Generator) -> list[Array]:
@@ -120,9 +127,8 @@ def _no_overlap(rng: np.random.Generator) -> None:
                     for name, z in scores.items()
                     for form, cut in _CUTS.items()
                 }
-                results["EUR, with genomic control"] = _gwas(
-                    scores["EUR"] / max(np.nanmedian(np.abs(scores["EUR"])) / 0.6745, 1), _GWAS_PEOPLE
-                )
+                deflation = np.clip(np.nanmedian(np.abs(scores["EUR"])) / 0.6745, 1, _LARGEST_LAMBDA**0.5)
+                results["EUR, with genomic control"] = _gwas(scores["EUR"] / deflation, _GWAS_PEOPLE)
                 whole = [name for name in results if "under" not in name]
                 found = dict(zip(whole, _measure(study, y, [results[name] for name in whole]), strict=True))
                 for name, gwas in results.items():
@@ -131,12 +137,13 @@ def _no_overlap(rng: np.random.Generator) -> None:
     for outcome in ("refused", "refused or suspected"):
         print_counts("Overlap, GWAS of other people", rows, "data", "trait", outcome)
     print_counts("The same by GWAS", rows, "gwas", "trait", "refused or suspected")
+    print_counts("The same", rows, "data", "gwas", "with a leak not ruled out")
 
 
 def _power(rng: np.random.Generator) -> None:
     """The European GWAS is meta-analysed with a share of the cohort."""
     rows = []
-    for density, people, count in ((SPARSE, 2000, 6), (THIN, 2000, 2), (ARRAY, 2000, 2), (SEQUENCE, 2000, 2)):
+    for density, people, count in ((SPARSE, 2000, 6), (THIN, 2000, 3), (ARRAY, 6000, 3), (SEQUENCE, 2000, 3)):
         pools = _pools(density, people, rng)
         study = _study(pools[0].genotypes)
         cases = list(_cases(pools, count, rng))
@@ -154,12 +161,36 @@ def _power(rng: np.random.Generator) -> None:
                 found = [_measure(study, y, [one])[0] for one in results] if cut else _measure(study, y, results)
                 for share, overlap in zip(_SHARES, found, strict=True):
                     rows.append(_row(overlap, data=f"{density}, {form}", overlap=share))
-    for outcome in ("refused", "refused or suspected"):
+    for outcome in ("refused", "refused or suspected", "refused or with a leak not ruled out"):
         print_counts("Overlap, by the share of the cohort in the GWAS", rows, "data", "overlap", outcome)
     table = pd.DataFrame(rows)
     print("Median share said to be detectable\n", table[table.overlap == _SHARES[0]].groupby("data").share.median())
     claimed = table[table.overlap >= table.share]
     print(f"Of {len(claimed)} overlaps said to be detectable, {claimed['refused or suspected'].sum()} were detected")
+
+
+def _left_out(rng: np.random.Generator) -> None:
+    """Of 2,000 people left out of a fit, half are in its GWAS. evaluate is given some of one half or of the other."""
+    rows = []
+    for density in (THIN, ARRAY):
+        pools = _pools(density, 3000, rng)
+        study = _study(pools[0].genotypes)
+        cases = list(_cases(pools, 4, rng))
+        members = np.arange(1000, 2000)
+        traits = np.array([y[members] for _, y, _ in cases])
+        shared = _z_scores(study.genotypes.take_people(members), traits, study.global_ancestry.to_numpy()[members])
+        for (_, y, scores), z in zip(cases, shared, strict=True):
+            total = _GWAS_PEOPLE + len(members)
+            gwas = _gwas(
+                (scores["EUR"] * _GWAS_PEOPLE**0.5 + np.nan_to_num(z) * len(members) ** 0.5) / total**0.5, total
+            )
+            own = dataclasses.replace(study, trait=Trait("y", y, False))
+            values = membership(own.take_people(np.arange(1000, 3000)), own.take_people(np.arange(1000)), gwas)
+            for kind, half in zip(("in the GWAS", "not in it"), np.split(values, 2), strict=True):
+                for people in (30, 100, 500) * 50:
+                    refused = member_share(rng.choice(half, people, replace=False)) is not None
+                    rows.append({"data": f"{density}, {kind}", "people": people, "refused": refused})
+    print_counts("Overlap of the people evaluated", rows, "data", "people")
 
 
 def _real_cohorts() -> Iterator[tuple[str, Genotypes, Array]]:
@@ -198,10 +229,10 @@ def _real(rng: np.random.Generator) -> None:
                                 _measure(study, y[cohort], [_gwas(z, size, cut)])[0], data=name, gwas=f"{kind}, {form}"
                             )
                         )
-    for outcome in ("refused", "refused or suspected"):
+    for outcome in ("refused", "refused or suspected", "refused or with a leak not ruled out"):
         print_counts("Overlap, real genotypes", rows, "data", "gwas", outcome)
 
 
 def run() -> None:
-    for experiment in (_real, _no_overlap, _power):
+    for experiment in (_real, _no_overlap, _power, _left_out):
         experiment(np.random.default_rng(1))
