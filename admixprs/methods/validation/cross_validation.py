@@ -91,6 +91,11 @@ def _nested_r2(study: Study, fit: Callable[[Study], Fit], outer_folds: int) -> f
     return float(pooled_r2(np.array(correlations), np.bincount(outer.folds)))
 
 
+def could_be_leak(r2: float, leak_r2: float, people: int) -> bool:
+    """Whether an R2 is more than chance, and a leak could explain much of it."""
+    return _BY_CHANCE / people < r2 < leak_r2 / _TOLERATED_LEAK
+
+
 def validated_fit(study: Study, fit: Callable[[Study], Fit], outer_folds: int | None, leak_r2: float) -> Fit:
     """`fit(study)`, with the nested R2 if asked.
 
@@ -99,8 +104,7 @@ def validated_fit(study: Study, fit: Callable[[Study], Fit], outer_folds: int | 
     result = fit(study)
     if outer_folds:
         result.facts["nested_r2"] = _nested_r2(study, fit, outer_folds)
-    r2 = result.facts["cv_r2"]
-    may_be_leak = _BY_CHANCE / len(study.folds) < r2 < leak_r2 / _TOLERATED_LEAK
+    may_be_leak = could_be_leak(result.facts["cv_r2"], leak_r2, len(study.folds))
     if may_be_leak and leak_r2 != CERTAIN_LEAK:
         journal.warn(
             "cv_r2 is NA, because these people may be in a GWAS and that alone could explain much of it. Measure the "

@@ -53,6 +53,7 @@ _UPPER_LIMIT = 2
 
 # What may imitate overlap, and so is allowed for.
 _EXTRA_SIGNAL = 1.5  # the trait may be more heritable in the cohort than in the GWAS
+_LEAST_SIGNAL = 0.5  # or less so, or its effects may differ
 _NOISE_IF_FOUND = 0.6  # the variance of a GWAS's noise, which genomic control shrinks below 1
 _NOISE_IF_SUSPECTED = 0.85
 _LEAST_OWN_NOISE = 0.95  # rare variants and rare cases give z-scores a little less variance than 1
@@ -103,6 +104,7 @@ class _Excess:
     value: float
     se: float
     allowance: float
+    least_signal: float = 0
 
     @property
     def evidence(self) -> float:
@@ -110,7 +112,7 @@ class _Excess:
 
     @property
     def upper_limit(self) -> float:
-        return self.value + _UPPER_LIMIT * self.se
+        return self.value - self.least_signal + _UPPER_LIMIT * self.se
 
     def detectable(self, alarm: float) -> float:
         """The rho that would raise the alarm even if no signal were shared."""
@@ -272,16 +274,21 @@ def _judge(study: Study, gwas: GwasResults, scan: _Scan, place: int, sampled_sha
     largest = min(strict.upper_limit, by_ld.upper_limit)
     is_blind = min(detectable, largest) > everyone
     leak = largest if suspected else everyone if is_blind else 0
-    noise = _noise_in(variants.external, cut) / ld_inflation / sampled_share
+    # A score weighted by z has the covariance rho times the noise with the phenotype.
+    noise_squared = _noise_in(variants.external, cut) ** 2 / (variants.external @ variants.external)
+    leak_r2 = min(leak**2 * noise_squared / ld_inflation / sampled_share / people, 1)
     share = math.inf if detectable > everyone else detectable / size_ratio
-    return Overlap(bool(found), bool(suspected and not found), evidence, share, min(leak**2 * noise / people, 1))
+    return Overlap(bool(found), bool(suspected and not found), evidence, share, leak_r2)
 
 
 def _noise_in(z: Array, cut: float) -> float:
-    """The most of the z-scores' sum of squares that could be noise."""
-    doubtful = z[np.abs(z) < _LARGE_Z]
-    mean_if_null = 1 + cut * math.exp(-(cut**2) / 2 - special.log_ndtr(-cut)) / math.sqrt(2 * math.pi)
-    return min(float(doubtful @ doubtful), len(doubtful) * mean_if_null)
+    """The part of the z-scores' sum of squares that is noise, the winner's curse at the cut included.
+
+    By Stein's identity it is the sum of the derivatives of z times a smooth step at the cut.
+    """
+    width = 0.5 / (1 + cut)
+    rise = np.exp(-np.maximum(np.abs(z) - cut, 0) / width)
+    return float(np.sum(1 - rise + np.abs(z) * rise / width * (np.abs(z) > cut)))
 
 
 def _agreement(variants: _Pairs, weights: Weights, score_variance: float, allowance: float) -> _Excess:
@@ -316,7 +323,8 @@ def _by_own_signal(
     allowance = signal_ratio * (signal.sum() + (_EXTRA_SIGNAL - 1) * max(signal.sum(), 0) + (1 - noise) * slopes.sum())
     error = math.sqrt(ld_inflation * (w @ w + signal_ratio**2 * (w @ w + slopes @ slopes)))
     error = max(error, variants.error_of_sum(variants.own * w - signal_ratio * signal, w * w))
-    return _Excess(variants.own @ w / slopes.sum(), error / slopes.sum(), allowance / slopes.sum())
+    least = _LEAST_SIGNAL * signal_ratio * max(signal.sum(), 0)
+    return _Excess(*np.array([variants.own @ w, error, allowance, least]) / slopes.sum())
 
 
 def _by_ld(directions: _Pairs) -> _Excess:

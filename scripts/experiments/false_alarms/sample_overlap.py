@@ -17,6 +17,7 @@ from admixprs.cohort.study import Study
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.inputs.study import with_global_ancestry
 from admixprs.methods.ld.correlations import centred
+from admixprs.methods.validation.cross_validation import HeldOut, could_be_leak
 from admixprs.methods.validation.gwas_membership import member_share, membership
 from admixprs.methods.validation.sample_overlap import Overlap, measure_overlaps
 from admixprs.numerics.projection import orthonormal, residuals
@@ -53,6 +54,12 @@ def _gwas(z: Array, people: float, cut: float = 0) -> GwasResults:
     )
 
 
+def _meta_analysis(others: Array, own: Array, people: int, cut: float = 0) -> GwasResults:
+    """Of the z-scores of a GWAS of other people, and those of so many `people` of the cohort."""
+    total = _GWAS_PEOPLE + people
+    return _gwas((others * _GWAS_PEOPLE**0.5 + np.nan_to_num(own) * people**0.5) / total**0.5, total, cut)
+
+
 def _study(genotypes: Genotypes) -> Study:
     """With ancestry from the genotypes, as a fit without local ancestry has it."""
     people = len(genotypes.people)
@@ -68,7 +75,6 @@ def _row(overlap: Overlap, /, **labels: object) -> dict[str, object]:
     return labels | {
         "refused": overlap.found,
         "refused or suspected": overlap.found or overlap.suspected,
-        "with a leak not ruled out": overlap.leak_r2 > 0,
         "refused or with a leak not ruled out": overlap.found or overlap.leak_r2 > 0,
         "share": overlap.detectable_share,
     }
@@ -137,7 +143,6 @@ def _no_overlap(rng: np.random.Generator) -> None:
     for outcome in ("refused", "refused or suspected"):
         print_counts("Overlap, GWAS of other people", rows, "data", "trait", outcome)
     print_counts("The same by GWAS", rows, "gwas", "trait", "refused or suspected")
-    print_counts("The same", rows, "data", "gwas", "with a leak not ruled out")
 
 
 def _power(rng: np.random.Generator) -> None:
@@ -153,20 +158,46 @@ def _power(rng: np.random.Generator) -> None:
             shared[size] = _z_scores(pools[0].genotypes.take_people(np.arange(size)), traits[:, :size], fraction[:size])
         for place, (_, y, scores) in enumerate(cases):
             for form, cut in list(_CUTS.items())[:2]:
-                results = []
-                for size, z in shared.items():
-                    total = size + _GWAS_PEOPLE
-                    pooled = (scores["EUR"] * _GWAS_PEOPLE**0.5 + np.nan_to_num(z[place]) * size**0.5) / total**0.5
-                    results.append(_gwas(pooled, total, cut))
+                results = [_meta_analysis(scores["EUR"], z[place], size, cut) for size, z in shared.items()]
                 found = [_measure(study, y, [one])[0] for one in results] if cut else _measure(study, y, results)
                 for share, overlap in zip(_SHARES, found, strict=True):
                     rows.append(_row(overlap, data=f"{density}, {form}", overlap=share))
-    for outcome in ("refused", "refused or suspected", "refused or with a leak not ruled out"):
+    for outcome in ("refused", "refused or suspected"):
         print_counts("Overlap, by the share of the cohort in the GWAS", rows, "data", "overlap", outcome)
     table = pd.DataFrame(rows)
     print("Median share said to be detectable\n", table[table.overlap == _SHARES[0]].groupby("data").share.median())
     claimed = table[table.overlap >= table.share]
     print(f"Of {len(claimed)} overlaps said to be detectable, {claimed['refused or suspected'].sum()} were detected")
+
+
+def _best_r2(study: Study, y: Array, z: Array) -> float:
+    """Of the scores that sum z-scores over a threshold, which stands in for cv_r2."""
+    weights = np.array([np.where(np.abs(z) > cut, z, 0) for cut in (0, 2, 3.3, 4, 5.5)], np.float32)
+    scores = sum(study.genotypes.scan(lambda block, calls: weights[:, block] @ centred(calls), "Scoring"))
+    held_out = HeldOut(dataclasses.replace(study, trait=Trait("y", y, False)), np.arange(len(y)))
+    return float(np.square(held_out.correlations(scores)).max())
+
+
+def _withdrawn(rng: np.random.Generator) -> None:
+    """How often cv_r2 is NA: a cost where the GWAS is of other people, and right where it includes the cohort."""
+    rows = []
+    for density, count in ((SPARSE, 10), (THIN, 3), (ARRAY, 2)):
+        pools = _pools(density, 2000, rng)
+        study = _study(pools[0].genotypes)
+        cases = list(_cases(pools, count, rng))
+        shared = _z_scores(study.genotypes, np.array([y for _, y, _ in cases]), study.global_ancestry.to_numpy())
+        for (kind, y, scores), own in zip(cases, shared, strict=True):
+            for people, gwas_of in ((0, "other people"), (len(y), "everyone")):
+                for form, cut in _CUTS.items():
+                    gwas = _meta_analysis(scores["EUR"], own, people, cut)
+                    (overlap,) = _measure(study, y, [gwas])
+                    r2 = _best_r2(study, y, gwas.z)
+                    is_na = overlap.found or could_be_leak(r2, overlap.leak_r2, len(y))
+                    labels = {"data": f"{density}, {form}", "trait": f"{kind.partition(',')[0]}, {gwas_of}"}
+                    rows.append(labels | {"refused or NA": is_na, "kept": 0 if is_na else r2})
+    print_counts("cv_r2, by who is in the GWAS", rows, "data", "trait", "refused or NA")
+    table = pd.DataFrame(rows)
+    print("The largest R2 kept for a noise trait:", table.kept[table.trait == "noise, everyone"].max().round(3))
 
 
 def _left_out(rng: np.random.Generator) -> None:
@@ -180,10 +211,7 @@ def _left_out(rng: np.random.Generator) -> None:
         traits = np.array([y[members] for _, y, _ in cases])
         shared = _z_scores(study.genotypes.take_people(members), traits, study.global_ancestry.to_numpy()[members])
         for (_, y, scores), z in zip(cases, shared, strict=True):
-            total = _GWAS_PEOPLE + len(members)
-            gwas = _gwas(
-                (scores["EUR"] * _GWAS_PEOPLE**0.5 + np.nan_to_num(z) * len(members) ** 0.5) / total**0.5, total
-            )
+            gwas = _meta_analysis(scores["EUR"], z, len(members))
             own = dataclasses.replace(study, trait=Trait("y", y, False))
             values = membership(own.take_people(np.arange(1000, 3000)), own.take_people(np.arange(1000)), gwas)
             for kind, half in zip(("in the GWAS", "not in it"), np.split(values, 2), strict=True):
@@ -234,5 +262,5 @@ def _real(rng: np.random.Generator) -> None:
 
 
 def run() -> None:
-    for experiment in (_real, _no_overlap, _power, _left_out):
+    for experiment in (_real, _no_overlap, _power, _withdrawn, _left_out):
         experiment(np.random.default_rng(1))
