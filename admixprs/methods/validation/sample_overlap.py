@@ -288,7 +288,8 @@ def _noise_in(z: Array, cut: float) -> float:
     """
     width = 0.5 / (1 + cut)
     rise = np.exp(-np.maximum(np.abs(z) - cut, 0) / width)
-    return float(np.sum(1 - rise + np.abs(z) * rise / width * (np.abs(z) > cut)))
+    at_cut = np.abs(z) * rise / width * (1 + cut * width)  # the last factor is how fast null z-scores thin out there
+    return min(float(np.sum(1 - rise + at_cut * (np.abs(z) >= cut))), float(z @ z))
 
 
 def _agreement(variants: _Pairs, weights: Weights, score_variance: float, allowance: float) -> _Excess:
