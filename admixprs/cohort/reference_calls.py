@@ -23,8 +23,8 @@ from admixprs.runtime.journal import journal
 _FIRST_PROBE, _FULL_PROBE = 8, 400  # records
 _FEWEST_CALLS = 6
 _HARDLY_ANY = 0.01  # of calls
-# Among up to 10 people, about one common variant in 20 is carried by none of them.
-_FEW_PEOPLE, _FEWEST_RECORDS = 10, 200
+# A file of a few people that is not variants-only has a site with no ALT allele for about every six with just one.
+_FEW_PEOPLE, _FEWEST_SINGLETONS = 10, 70
 # A person carries about half of a score's ALT alleles, and hardly any if the positions are of another build.
 _FEWEST_SITES, _BY_CHANCE = 30, 0.03
 _UNANIMOUS = 0.99
@@ -51,9 +51,14 @@ class RefCallProbe:
     is_variants_only: bool = False  # no site is listed unless someone has its ALT
 
 
+def _is_gvcf(file: GenotypeFile) -> bool:
+    references = file.variants[file.variants.end > 0]
+    return bool((references.alt.isin(ANY_OTHER_ALLELE) | (references.end > references.pos)).any())
+
+
 def probe_ref_calls(file: GenotypeFile) -> RefCallProbe:
     variants, people = file.variants, np.arange(len(file.people))
-    if variants.end.any():
+    if _is_gvcf(file):
         return RefCallProbe()
     records = variants.record.to_numpy()[(variants.status == PASSED) & (variants.allele == 1) & ~variants.multiallelic]
     for count in (_FIRST_PROBE, _FULL_PROBE):
@@ -69,7 +74,8 @@ def probe_ref_calls(file: GenotypeFile) -> RefCallProbe:
         has_invariant_site = (is_called.any(axis=1) & (is_ref == is_called).all(axis=1)).any()
         if not lacks_ref_calls and (has_invariant_site or len(people) > _FEW_PEOPLE):
             return RefCallProbe()
-    is_variants_only = lacks_ref_calls or len(sampled) >= _FEWEST_RECORDS
+    singletons = np.count_nonzero(np.maximum(calls, 0).sum(axis=1) == 1)
+    is_variants_only = lacks_ref_calls or singletons >= _FEWEST_SINGLETONS
     return RefCallProbe(bool(lacks_ref_calls), not is_called.all(), bool(is_variants_only))
 
 
@@ -117,9 +123,8 @@ def _reference_calls(own: FileVariants, wanted: WantedVariants, absent_is_ref: b
     rows["is_snp"] = rows.effect.isin(_COMPLEMENTS) & rows.other.isin(_COMPLEMENTS)
     covering = _covering_records(file, match.sites[is_lacking])
     rows["record"] = covering.record.fillna(NO_RECORD).astype(np.int32)
-    has_vouching_records = covering.record.notna().any() or file.variants.alt.isin(ANY_OTHER_ALLELE).any()
     # A gap between a gVCF's blocks was not called, whatever the user says of absent sites.
-    is_inferred = (rows.record != NO_RECORD) | (absent_is_ref and not has_vouching_records)
+    is_inferred = (rows.record != NO_RECORD) | (absent_is_ref and not _is_gvcf(file))
 
     # A record that starts at the site gives its REF. For an indel, one base may be only the anchor.
     starts_here = covering.pos == rows.pos
@@ -146,20 +151,23 @@ def _reference_calls(own: FileVariants, wanted: WantedVariants, absent_is_ref: b
     return rows[["chrom", "pos", "id", "ref", "record"]].assign(alt=alt)
 
 
-def with_reference_calls(
-    own: FileVariants, wanted: Sequence[WantedVariants], absent_is_ref: bool, probe: RefCallProbe
-) -> FileVariants:
+def refuse_absent_variants(own: FileVariants, wanted: Sequence[WantedVariants]) -> None:
+    """For a variants-only file."""
+    for one in (one for one in wanted if not one.is_optional):
+        match = match_variants(one.table, own.variants, one.rules)
+        is_absent = (match.status == Status.ABSENT) & ~np.isin(match.sites, own.file.failed_sites)
+        if absent := int((is_absent & one.table.chrom.isin([OTHER, *own.file.chromosomes])).sum()):
+            raise InputError(
+                f"{own.file.path} lists only the sites where someone has an ALT allele, so the {absent:,} variants of "
+                f"{one.name} that it lacks may be REF, or not called. Give a gVCF, or a VCF with reference calls. Or "
+                "give --absent-is-ref if every site was sequenced well, or --absent-is-unknown if it is from an array."
+            )
+
+
+def with_reference_calls(own: FileVariants, wanted: Sequence[WantedVariants], absent_is_ref: bool) -> FileVariants:
     """With the `wanted` variants at which the file shows, without a record of them, that its people have REF."""
     file = own.file
     if not (absent_is_ref or file.variants.end.any() or file.variants.alt.isin(ANY_OTHER_ALLELE).any()):
-        for one in (one for one in wanted if probe.is_variants_only and not one.is_optional):
-            status = match_variants(one.table, own.variants, one.rules).status
-            if absent := int(((status == Status.ABSENT) & one.table.chrom.isin([OTHER, *file.chromosomes])).sum()):
-                raise InputError(
-                    f"{file.path} lists only the sites where someone has an ALT allele, so the {absent:,} variants of "
-                    f"{one.name} that it lacks may be REF, or not called. Give a gVCF, or a VCF with reference calls; "
-                    "or, if every site was sequenced well, give --absent-is-ref."
-                )
         return own
     for one in wanted:  # in turn, so that a later table may use the REF alleles of an earlier one
         found = _reference_calls(own, one, absent_is_ref).drop_duplicates(["chrom", "pos", "ref", "alt"])

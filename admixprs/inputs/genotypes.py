@@ -10,7 +10,13 @@ from admixprs.cohort.assembly import join_files, report_files, require_whole_aut
 from admixprs.cohort.file_variants import FileVariants
 from admixprs.cohort.genotypes import Genotypes
 from admixprs.cohort.matching import CLEARLY_MORE, match_variants, possible_sites
-from admixprs.cohort.reference_calls import RefCallProbe, WantedVariants, probe_ref_calls, with_reference_calls
+from admixprs.cohort.reference_calls import (
+    RefCallProbe,
+    WantedVariants,
+    probe_ref_calls,
+    refuse_absent_variants,
+    with_reference_calls,
+)
 from admixprs.cohort.variant_filters import filtered
 from admixprs.core.chromosomes import AUTOSOMES, OTHER
 from admixprs.errors import InputError, UsageError
@@ -30,11 +36,12 @@ def _open_file(
 ) -> tuple[GenotypeFile, RefCallProbe]:
     file = FORMATS[format_name].open(path, settings)
     probe = probe_ref_calls(file)
-    if probe.lacks_ref_calls and probe.has_missing_calls and len(file.people) > 1:
+    if probe.lacks_ref_calls and probe.has_missing_calls and len(file.people) > 1 and not options.absent_is_unknown:
         if not options.absent_is_ref:
             raise InputError(
                 f"{path} has missing calls but no 0/0 call, as when VCFs of single people are merged. Call the "
-                "genotypes jointly; or, if every site was sequenced well, give --absent-is-ref."
+                "genotypes jointly. Or give --absent-is-ref if every site was sequenced well, or --absent-is-unknown "
+                "if the calls really are missing."
             )
         file = FORMATS[format_name].open(path, dataclasses.replace(settings, missing_is_ref=True))
     return file, probe
@@ -76,7 +83,10 @@ def open_files(
     if not wanted and len(files.patterns) > 1:  # each batch must answer for the variants of the others
         others = join_files([own for own, _ in opened]).counted_alleles()
         wanted = [WantedVariants("the other batches", others[~others.effect.isin(NO_ALT)].reset_index(drop=True))]
-    genotypes = join_files([with_reference_calls(own, wanted, options.absent_is_ref, probe) for own, probe in opened])
+    for own, probe in opened:
+        if probe.is_variants_only and not (options.absent_is_ref or options.absent_is_unknown):
+            refuse_absent_variants(own, wanted)
+    genotypes = join_files([with_reference_calls(own, wanted, options.absent_is_ref) for own, _ in opened])
     report_files(genotypes)
 
     is_split = any(chrom != OTHER for _, chrom in paths)

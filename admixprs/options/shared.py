@@ -71,7 +71,13 @@ class CallOptions(Options):
     min_dp: float = option(8, "N", "A call with a lower depth (DP or MIN_DP) is missing.", low=0)
     ignore_filter: bool = option(False, None, "Use the records that fail FILTER, and the calls that fail FT.")
     absent_is_ref: bool = option(False, None, "An absent site is REF, and so is ./. in a file that has no 0/0.")
+    absent_is_unknown: bool = option(False, None, "They are not called, though the file looks variants-only.")
     fasta: str | None = option(None, "FILE", "The reference genome, for the REF allele of sites that have no record.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.absent_is_ref and self.absent_is_unknown:
+            raise UsageError("Give only one of --absent-is-ref and --absent-is-unknown.")
 
 
 @dataclass(kw_only=True)

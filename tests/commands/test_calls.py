@@ -156,11 +156,20 @@ def test_a_variants_only_file_is_refused_unless_absent_is_said_to_be_ref(score, 
 
 
 def test_a_familys_variants_only_file_is_recognised(score):
-    calls = np.random.default_rng(1).choice(CALLS, (300, 3), p=[0.5, 0.3, 0.2])
+    calls = np.random.default_rng(1).choice(CALLS, (600, 3), p=[0.5, 0.3, 0.2])
     records = [f"1 {pos} A G . . GT {' '.join(row)}" for pos, row in enumerate(calls, 1001)]
     vcf([record for record in records if record.count("0/0") < 3], "abc")
     with pytest.raises(InputError, match="lists only the sites"):
         score("--weights", one_weight("1 5 G A"))
+    with pytest.raises(InputError, match="Only 0%"):
+        score("--weights w.txt --absent-is-unknown")
+
+
+def test_a_gvcf_stripped_of_its_blocks_is_variants_only(score):
+    vcf(variant_records(",<NON_REF>"))
+    with pytest.raises(InputError, match="lists only the sites"):
+        score(f"--weights {weights(with_ref=True)} --min-overlap 0")
+    assert score("--weights w.txt --absent-is-ref").w_SUM[0] == pytest.approx(RIGHT)
 
 
 def test_merged_files_that_write_ref_as_missing(score):
