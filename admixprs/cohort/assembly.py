@@ -63,7 +63,8 @@ def _join_variants(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[A
     """The sorted union; each file's rows in it (-1 if left out); and where a file has REF and ALT swapped."""
     table = pd.concat(tables, ignore_index=True)
     edges = np.cumsum([len(own) for own in tables])[:-1]
-    firsts, swapped = np.arange(len(table)), np.zeros(len(table), bool)
+    firsts = np.arange(len(table))  # for each row, the first row of the same variant
+    swapped = np.zeros(len(table), bool)
     chromosomes = [chrom for own in tables for chrom in own.chrom.unique() if chrom != OTHER]
     if len(set(chromosomes)) < len(chromosomes):
         # Batches may disagree on a SNP's REF. For indels that would be an insertion against a deletion.

@@ -82,13 +82,15 @@ class Selection:
 def join_designs(designs: list[DesignFile], file: BinaryIO) -> None:
     """Parts that hold different variants of the same people, in order, as one design."""
     _require_same_screening(designs)
-    first, calls = designs[0], ancestry_in_designs(designs)
+    first = designs[0]
+    calls = ancestry_in_designs(designs)
     if len(calls) > 1:
         raise InputError("The parts hold different people or ancestries. Give each the same --keep and --lanc.")
     if "fold" in first.people and len({tuple(design.facts["chromosomes"]) for design in designs}) > 1:
         raise InputError("The parts were screened with different global ancestry. Give each every chromosome's --lanc.")
     runs = [(design, own) for design in designs for own in design.variants.groupby("chrom").indices.items()]
-    writer, tables = DesignWriter(file), []
+    writer = DesignWriter(file)
+    tables = []
     for design, (_, rows) in sorted(runs, key=lambda run: run[1][0]):
         design.copy_records(rows, writer)
         tables.append(design.variants.iloc[rows].drop(columns=FILE_COLUMNS))

@@ -88,7 +88,8 @@ class Genotypes:
 
     def held_by_batch(self) -> list[Array]:
         """For each batch of people, the mask of variants that its files have."""
-        batches, masks = self.people.batch.to_numpy(), []
+        batches = self.people.batch.to_numpy()
+        masks = []
         for batch in np.unique(batches):
             held = np.zeros(self.origins.max(initial=0) + 1, bool)
             for source in (source for source in self.sources if (batches[source.columns] == batch).any()):
@@ -107,7 +108,7 @@ class Genotypes:
     def blocks(self, phased: bool = False, span: slice | None = None, wanted: int = 0) -> list[slice]:
         """Runs of variants, small enough for the CPU's cache, that never cross a chromosome's end.
 
-        Matrix products ask for `wanted` variants at a time, and get them as far as memory is spared.
+        A matrix product may ask for `wanted` variants at a time, which it gets up to 16 times the usual size.
         """
         fitting = BLOCK_BYTES // ((8 if phased else 4 if self.has_dosages else 1) * len(self.people))
         size = min(max(fitting, min(wanted, 16 * fitting), _MIN_BLOCK), _MAX_BLOCK) // 4 * 4

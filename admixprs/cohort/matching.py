@@ -1,4 +1,8 @@
-"""The one matcher, which joins any table of variants to genotypes."""
+"""The one matcher, which joins any table of variants to genotypes.
+
+It pairs rows and variants at the same site whose alleles fit, on either strand. The SNPs that show their strand then
+decide for the A/T and C/G SNPs, and for whether an insertion can be told from a deletion.
+"""
 
 import enum
 from dataclasses import dataclass, field
@@ -53,7 +57,7 @@ class StrandVotes(NamedTuple):
 
 @dataclass
 class Match:
-    """For each row of the table."""
+    """Each array has a value for each row of the table."""
 
     variants: Array  # the row in the genotypes, or -1
     effect_is_ref: Array
@@ -134,12 +138,8 @@ def _pair_up(keys: Array, target_keys: Array, table: AlleleCodes, target: Allele
     counts = (np.searchsorted(ordered, keys, "right") - first) * (keys >= 0)
     rows = np.repeat(np.arange(len(keys)), counts)
     variants = order[np.arange(len(rows)) + np.repeat(first - np.cumsum(counts) + counts, counts)]
-    effect, other, alt, ref = (
-        table.first[rows],
-        table.second[rows],
-        target.first[variants],
-        target.second[variants],
-    )
+    effect, other = table.first[rows], table.second[rows]
+    alt, ref = target.first[variants], target.second[variants]
     # Arrays write an indel as I and D, for its longer and its shorter allele.
     if (by_length := np.flatnonzero((effect == INSERTION) | (effect == DELETION))).size:
         by_length = by_length[target.growth[variants[by_length]] != 0]
@@ -152,10 +152,8 @@ def _pair_up(keys: Array, target_keys: Array, table: AlleleCodes, target: Allele
         as_alt = ((effect == alt) | (effect == UNSTATED)) & ((other == ref) | unstated)
         return as_alt, (effect == ref) & ((other == alt) | unstated)
 
-    (as_alt, as_ref), (flipped_alt, flipped_ref) = (
-        fits(effect, other),
-        fits(complement(effect), complement(other)),
-    )
+    as_alt, as_ref = fits(effect, other)
+    flipped_alt, flipped_ref = fits(complement(effect), complement(other))
     flipped = ~(as_alt | as_ref) & (flipped_alt | flipped_ref) & target.is_snp[variants]
     kept = np.flatnonzero(as_alt | as_ref | flipped)
     return _Pairs(
@@ -238,24 +236,26 @@ def match_variants(table: pd.DataFrame, variants: pd.DataFrame, rules: MatchRule
         rejected |= unclear
 
     chosen, several = _one_per_row(pairs, np.flatnonzero(~rejected), table["id"], variants)
-    status[rows[several]], status[rows[chosen]] = Status.SEVERAL_CANDIDATES, Status.MATCHED
+    status[rows[several]] = Status.SEVERAL_CANDIDATES
+    status[rows[chosen]] = Status.MATCHED
     effect_is_ref, flipped = np.zeros((2, len(table)), bool)
     is_reversed = pairs.codes.first != codes.first
     match = Match(np.full(len(table), -1), effect_is_ref, status, flipped, joined_by, pairs.sites, is_reversed)
     matters = bool(((palindromic | indel | is_lone_flip) & ~same_ref).any())
     match.strand_votes = StrandVotes(int(pairs.flipped[informative].sum()), int(informative.sum()), matters)
     match.variants[rows[chosen]] = found[chosen]
-    match.effect_is_ref[rows[chosen]], match.flipped[rows[chosen]] = (
-        pairs.effect_is_ref[chosen],
-        pairs.flipped[chosen],
-    )
+    match.effect_is_ref[rows[chosen]] = pairs.effect_is_ref[chosen]
+    match.flipped[rows[chosen]] = pairs.flipped[chosen]
     return match
 
 
 def _may_be_opposite(
     pairs: _Pairs, stated: Array, informative: Array, ids: pd.Series, target_ids: pd.Series, indel: Array
 ) -> Array:
-    """A>AT and AT>A have the same alleles. The SNPs show whether REF can tell them apart; else rsIDs may."""
+    """Which indel pairs may be an insertion against a deletion, since A>AT and AT>A have the same two alleles.
+
+    If the SNPs show that the table knows which allele is REF, that decides. Otherwise two different rsIDs do.
+    """
     votes = (stated == pairs.effect_is_ref)[informative & (stated >= 0)]
     same_ref = _unanimous(votes) if not votes.all() else True
     always_ref = _unanimous(pairs.effect_is_ref[informative]) if informative.sum() >= 20 else None

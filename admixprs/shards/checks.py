@@ -107,7 +107,7 @@ def _strand_problems(parts: list[Part]) -> Iterator[str]:
 
 
 def require_one_whole(parts: list[Part], whole: set[int], unfinished: list[str]) -> None:
-    """Names every fault at once, so that one resubmission mends them all."""
+    """Refuse parts that do not make one whole. Every fault is named, so that one resubmission mends them all."""
     if len(commands := {part.command for part in parts}) > 1:
         raise InputError(f"The parts are of {_listed(sorted(commands))}. Name the files of one command.")
     # Most parts will be right, so the odd ones are named against one that agrees with the most.

@@ -26,7 +26,8 @@ _END = struct.Struct("<QI16s")  # where the zip starts, the records' CRC-32, mag
 
 class DesignWriter:
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._checksum = file, 0
+        self._file = file
+        self._checksum = 0
         self._kinds = [np.empty(0, np.uint8)]
         file.write(_START.pack(_MAGIC, VERSION))
 
@@ -44,7 +45,8 @@ class DesignWriter:
             changes = {"position": found.positions, "haplotype": found.haplotypes, "code": found.codes}
             tables[f"tracts{chrom}"] = pd.DataFrame(changes)
             tables[f"lengths{chrom}"] = pd.DataFrame(found.lengths, columns=facts["ancestries"])
-        start, archive = self._file.tell(), archive_bytes(facts | {"chromosomes": list(map(int, tracts))}, tables)
+        start = self._file.tell()
+        archive = archive_bytes(facts | {"chromosomes": list(map(int, tracts))}, tables)
         self._file.write(archive + _END.pack(start, self._checksum, _MAGIC))
 
 

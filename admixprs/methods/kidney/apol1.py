@@ -153,9 +153,10 @@ def apol1_genotypes(genotypes: Genotypes, build: str | None, use_n264k: bool) ->
     if absent:
         journal.warn(f"APOL1's {', '.join(absent)} is absent or fails FILTER, so the status is NA where that matters.")
     calls = {name: _site_calls(genotypes, records) for name, records in sites.items()}
-    g1_sites = np.array([calls["G1_S342G"][0], calls["G1_I384M"][0]])
-    g1_fewest, g1_most = np.nan_to_num(g1_sites).max(axis=0), np.nan_to_num(g1_sites, nan=2).max(axis=0)
-    g2 = calls["G2"][0]
+    g1_sites = np.array([calls["G1_S342G"].copies, calls["G1_I384M"].copies])
+    g1_fewest = np.nan_to_num(g1_sites).max(axis=0)
+    g1_most = np.nan_to_num(g1_sites, nan=2).max(axis=0)
+    g2 = calls["G2"].copies
     n264k, n264k_sides = np.zeros(len(g2)), np.zeros((len(g2), 2))
     if use_n264k:
         in_phase = calls["N264K"].phase_sets == calls["G2"].phase_sets

@@ -98,7 +98,8 @@ def _scan_parts(
     weights = terms.weights
 
     def work(block: slice, calls: Array) -> tuple[Array, Array | float, int]:
-        codes, frequencies = ancestry.at(sites, block), terms.frequencies[rows[block]]
+        codes = ancestry.at(sites, block)
+        frequencies = terms.frequencies[rows[block]]
         if np.isnan(frequencies).any():  # weights made elsewhere
             counts = count_by_ancestry(calls, codes, len(terms.names))
             given = matched.frequencies[rows[block], None]

@@ -19,6 +19,7 @@ from admixprs.methods.scoring.weight_overlap import WeightOverlap
 from admixprs.runtime.journal import journal
 
 _BY_CHANCE, _ENOUGH_TO_TELL = 0.05, 100  # a share that matches across genome builds, and a number of variants
+_ROWS_AT_ONCE = 1 << 14
 _MOST = 0.75  # of a score's variants: a run with so many is held to the overlap rule itself
 
 
@@ -38,12 +39,12 @@ class MatchedWeights:
 
     @property
     def chromosomes(self) -> Sequence[int]:
-        """Those of --chr."""
+        """The chromosomes that --chr chose; none if it was not given."""
         return self.choice.chromosomes if self.choice else ()
 
     @property
     def listed(self) -> Array:
-        """What the user's filters leave, in any array task."""
+        """The mask of variants that the user's filters keep, whichever array task they fall to."""
         return first_reasons(len(self.used), self.choice.filters(self.model.variants) if self.choice else {})[0]
 
     def owns_windows(self, bounds: Array) -> Array:
@@ -65,7 +66,8 @@ class MatchedWeights:
 
     def target_positions(self, genotypes: Genotypes, chrom: Array, pos: Array) -> Array:
         """Model positions on the genotypes' build, by the shift of the next matched variant."""
-        variants, rows = self.model.variants, np.flatnonzero(self.match.matched)
+        variants = self.model.variants
+        rows = np.flatnonzero(self.match.matched)
         rows = rows[np.argsort(sort_keys(variants.chrom, variants.pos)[rows])]
         own_chrom, own_pos = variants.chrom.to_numpy()[rows], variants.pos.to_numpy()[rows]
         shifts = genotypes.pos[self.match.variants[rows]] - own_pos.astype(np.int64)
@@ -83,11 +85,14 @@ class MatchedWeights:
         return np.column_stack([chrom, first, np.maximum(first, last)])
 
     def sums_over(self, masks: Sequence[Array], size: Callable[[slice], Array]) -> Array:
-        """(masks, scores), of the variants' `size`."""
-        chosen, sums = np.array(masks), np.zeros((len(masks), len(self.model.names)))
-        for start in np.unique(np.flatnonzero(chosen.any(axis=0)) >> 14) << 14:
-            sizes = size(rows := slice(start, start + (1 << 14)))
-            sums += chosen[:, rows].astype(sizes.dtype) @ sizes
+        """(masks, scores): the sum of `size` over the variants in each mask."""
+        chosen = np.array(masks)
+        sums = np.zeros((len(masks), len(self.model.names)))
+        for start in range(0, len(self.used), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            if chosen[:, rows].any():
+                sizes = size(rows)
+                sums += chosen[:, rows].astype(sizes.dtype) @ sizes
         return sums
 
     def variance_of(self, chosen: Array) -> Array:
@@ -95,7 +100,7 @@ class MatchedWeights:
         return self.sums_over([chosen], self.model.variances)[0]
 
     def overlap(self, genotypes: Genotypes, size: Callable[[slice], Array] | None = None) -> WeightOverlap:
-        """By the variants' `size`, which is their weight unless given."""
+        """How much of the model each batch of people has, measured by `size` or else by the absolute weights."""
         held = (self.present & self.match.where(own) for own in genotypes.held_by_batch())
         sums = self.sums_over([self.used, *held], size or self.model.weight_sizes)
         return WeightOverlap(self.model.names, int(self.used.sum()), int(self.present.sum()), sums[0], sums[1:])
@@ -104,7 +109,7 @@ class MatchedWeights:
         return set(np.unique(self.model.variants.chrom[self.absent]).tolist()) - {OTHER, *genotypes.file_chromosomes}
 
     def likely_cause(self, genotypes: Genotypes) -> str:
-        """Of the variants lost."""
+        """Why variants were lost, as a sentence with the remedy."""
         absent = self.absent_chromosomes(genotypes)
         if 2 * np.isin(self.model.variants.chrom[self.absent], list(absent)).sum() > self.absent.sum():
             return (
@@ -189,7 +194,7 @@ def require_overlap(matched: MatchedWeights, genotypes: Genotypes, min_overlap: 
     overlap = matched.overlap(genotypes)
     facts = overlap.report({reason: rows.sum() for reason, rows in matched.left_out.items()})
     if overlap.is_under(min_overlap):
-        # A fragment of a score is judged with the others, unless nothing can save it.
+        # A small part of a score is left for merge to judge, unless it matches no better than by chance.
         is_hopeless = overlap.variants >= _ENOUGH_TO_TELL and overlap.is_under(min(_BY_CHANCE, min_overlap))
         if is_hopeless or not genotypes.is_part or np.mean(matched.in_part) >= _MOST:
             raise overlap.refusal(min_overlap, genotypes.people, matched.likely_cause(genotypes))

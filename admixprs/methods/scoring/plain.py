@@ -23,7 +23,9 @@ _FEW_SCORES, VARIANTS_PER_PRODUCT, _PEOPLE_PER_PRODUCT = 4, 512, 1024
 
 @vector_kernel
 def _few_sums(calls: Array, weights: Array) -> Array:
-    out, last = np.zeros((weights.shape[1], calls.shape[1])), len(calls) - 1
+    """(scores, people). It takes four variants at a time, so that each sum is loaded and stored less often."""
+    out = np.zeros((weights.shape[1], calls.shape[1]))
+    last = len(calls) - 1
     for score in range(len(out)):
         sums = out[score]
         for variant in range(0, len(calls), 4):
@@ -178,7 +180,8 @@ def _accumulate(matrix: Array, rows: Array, values: Array) -> None:
 
 def _lay_out(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> tuple[Genotypes, list[_Layout]]:
     """Each variant is read once, by its ALT. A multiallelic site's REF is not 2 minus that, so it is read apart."""
-    multiallelic, wanted = genotypes.variants.multiallelic.to_numpy(), np.zeros(2 * len(genotypes.pos), bool)
+    multiallelic = genotypes.variants.multiallelic.to_numpy()
+    wanted = np.zeros(2 * len(genotypes.pos), bool)  # each variant's ALT, then its REF
     found = []
     for matched in matched_models:
         rows = np.flatnonzero(matched.present)
@@ -187,7 +190,10 @@ def _lay_out(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> 
         order = np.argsort(keys, kind="stable")
         found.append((rows[order], keys[order], (is_ref & ~multiallelic[variants])[order]))
         wanted[keys] = True
-    places, keys, layouts, first = np.cumsum(wanted) - 1, np.flatnonzero(wanted), [], 0
+    places = np.cumsum(wanted) - 1
+    keys = np.flatnonzero(wanted)
+    layouts = []
+    first = 0
     for matched, (rows, own_keys, turned) in zip(matched_models, found, strict=True):
         layouts.append(_Layout(matched, rows, places[own_keys], turned, slice(first, first + len(matched.model.names))))
         first = layouts[-1].columns.stop
