@@ -35,7 +35,7 @@ def assert_holds_file(table, path, *columns):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_is_documented(command):
-    assert function_of(command).__doc__ or command in ("gps-score", "ancestry-adjust")
+    assert function_of(command).__doc__
     page = (ROOT / "docs/python.md").read_text()
     assert f"`{function_of(command).__name__}`" in page
     assert f"`{COMMANDS[command].__name__}`" in page
@@ -120,7 +120,7 @@ def test_evaluate_returns_the_metrics_with_log10_p(cohort):
     assert_holds_file(table.assign(P=10**table.P), "o.metrics.tsv", "ESTIMATE", "P")
 
 
-def test_ancestry_adjust_returns_the_adjusted_scores(cohort):
+def test_ancestry_adjust_returns_the_adjusted_scores():
     rows = [f"p{n} {a} {b} {a + c}" for n, (a, b, c) in enumerate(np.random.default_rng(1).normal(size=(400, 3)))]
     write("pcs", "IID PC1 PC2", *(row.rpartition(" ")[0] for row in rows))
     write("scores", "IID A B S_SUM", *rows)
