@@ -30,7 +30,8 @@ class Trait:
 def require_room_for(columns: int, people: int | None = None) -> None:
     """Refuse more covariate columns than can be used, or than the people allow."""
     if people is not None and columns + 3 > people:
-        raise InputError(f"{people:,} people are too few for {columns:,} covariate columns. Choose with --covar-name.")
+        detail = f" for {columns:,} covariate columns. Choose with --covar-name." if columns else " to analyse."
+        raise InputError(f"{people:,} people are too few{detail}")
     if columns > MAX_COVARIATE_COLUMNS:
         raise InputError(
             f"{columns:,} covariate columns are too many (over {MAX_COVARIATE_COLUMNS:,}). Choose with --covar-name."

@@ -50,6 +50,12 @@ def test_a_cut_gwas_that_includes_the_cohort_gives_a_noise_trait_no_accuracy(coh
     assert "Overlap with gwas: no sign" not in Path("m.gps-tune.log").read_text()
 
 
+def test_a_cut_gwas_without_its_sample_size_gives_a_noise_trait_no_accuracy(cohort):
+    gwas_of(cohort, "noise", ["train", "other"], 0.05)
+    read("gwas").drop(columns="OBS_CT").to_csv("gwas", sep="\t", index=False)
+    assert tune(cohort, "noise", "--allow-overlap")[0] is None
+
+
 def test_a_whole_gwas_that_includes_the_cohort_is_refused(cohort):
     gwas_of(cohort, "Y1", ["train", "other"])
     with pytest.raises(InputError, match="evidently took part"):

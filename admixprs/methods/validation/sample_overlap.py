@@ -272,11 +272,14 @@ def _judge(study: Study, gwas: GwasResults, scan: _Scan, place: int, sampled_sha
     detectable = max(detectable, agreement.detectable(_AGREES))
     everyone = min(size_ratio, 1 / size_ratio)  # rho where one sample holds all of the other
     largest = min(strict.upper_limit, by_ld.upper_limit)
-    is_blind = min(detectable, largest) > everyone
-    leak = largest if suspected else everyone if is_blind else 0
+    noise = _noise_in(variants.external, cut)
+    noise_share = noise / (variants.external @ variants.external)
+    if suspected or (math.isnan(everyone) and agrees and noise_share > 0.5):
+        leak = np.clip(largest, 0, 1)
+    else:
+        leak = everyone if min(detectable, largest) > everyone else 0
     # A score weighted by z has the covariance rho times the noise with the phenotype.
-    noise_squared = _noise_in(variants.external, cut) ** 2 / (variants.external @ variants.external)
-    leak_r2 = min(leak**2 * noise_squared / ld_inflation / sampled_share / people, 1)
+    leak_r2 = min(leak**2 * noise * noise_share / ld_inflation / sampled_share / people, 1)
     share = math.inf if detectable > everyone else detectable / size_ratio
     return Overlap(bool(found), bool(suspected and not found), evidence, share, leak_r2)
 
