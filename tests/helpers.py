@@ -164,7 +164,7 @@ def partial_r2(score, y, covariates):
 
 def r2_in_new_people(cohort, model, trait="Y1"):
     run("gps-score", cohort.inputs, cohort.test, f"--weights {model} --out new")
-    score = scores("new.sscore")
+    score = scores("new.sscore").dropna()
     truth, pheno, covar = (
         read(f"{cohort}.{name}").set_index("IID").loc[score.index] for name in ("truth.tsv", "pheno", "covar")
     )
