@@ -27,7 +27,7 @@ BENCHMARKS = {
         joint.joint,
         joint.joint_sequence,
         joint.joint_large,
-        joint.joint_biobank,
+        joint.joint_parts,
         joint.joint_thinning,
         gaudi.gaudi_large,
     )

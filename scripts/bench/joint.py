@@ -24,10 +24,13 @@ def joint_sequence() -> None:
     report("joint-fit, 6,000 x 150,000 at sequence density, two GWAS", admixprs(words), target="35 s")
 
 
-def joint_biobank() -> None:
-    """A tenth of the genome of 100,000 x 300,000, whose target is an hour and 16 GB."""
-    words = _fit("biobank_tenth", both_gwas(cohort("biobank_tenth")))
-    report("joint-fit, 100,000 x 30,000, two GWAS", admixprs(words), target="360 s")
+def joint_parts() -> None:
+    """Parts of two large genomes: 100,000 x 300,000, whose target is an hour and 16 GB, and 10,000 x 1 million."""
+    for name, size, target in (
+        ("biobank_part", "100,000 x 15,000", "180 s"),
+        ("million_part", "10,000 x 100,000", "60 s"),
+    ):
+        report(f"joint-fit, {size}, two GWAS", admixprs(_fit(name, both_gwas(cohort(name)))), target=target)
 
 
 def joint_large() -> None:
