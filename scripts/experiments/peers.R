@@ -73,7 +73,7 @@ lasso <- function(size, power_scale, ratio = NULL, folds = 5, unpenalised) {
   chosen <- sort(head(ranked, size))
   minor <- if (!is.null(ratio)) as.vector(outer(chosen, seq(nrow(sites), ncol(x) - 1, nrow(sites)), "+"))
   fit <- if (is_binary) big_spLogReg else big_spLinReg
-  suppressWarnings(fit(x, y[training] - is_binary, training, c(chosen, minor), unpenalised[training, ],
+  suppressWarnings(fit(x, y[training] - is_binary, training, c(chosen, minor), unpenalised[training, , drop = FALSE],
                        pf.X = c(rep(1, length(chosen)), rep(ratio, length(minor))), pf.covar = rep(0, ncol(unpenalised)),
                        power_scale = power_scale, K = folds, ind.sets = seq_along(training) %% folds + 1,
                        nlambda = 80, lambda.min.ratio = 0.003, nlam.min = 10, n.abort = 4, warn = FALSE))

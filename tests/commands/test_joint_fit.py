@@ -203,7 +203,8 @@ def test_chromosome_x_is_fitted_where_it_has_calls(cohort):
     run("gps-score", inputs, cohort.test, "--weights m.model --out s")
     assert scores("s.sscore").corr(truth) > 0.9
 
-    run("joint-fit", inputs.replace("x.msp.tsv", f"{cohort}.msp.tsv.gz"), "--pheno p --effort 0.2 --out m")
+    write("x.msp.tsv", *(line for line in lines if not line.startswith("X")))
+    run("joint-fit", inputs, "--pheno p --effort 0.2 --out m")
     assert set(read("m.variants.tsv").CHROM) == {1, 2}
 
 

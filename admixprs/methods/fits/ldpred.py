@@ -20,6 +20,7 @@ from admixprs.runtime.parallel import ordered_map
 _WINDOWS = Windows(reach=4_000_000, fewest=200)
 _SHRINKAGE = 0.97  # of R's off-diagonal, since no LD source is quite the GWAS's own
 _BURN_IN, _KEPT, _SPARSE = 25, 75, 0.02
+_REPEATS = 5  # redraws in one call, which for a small block costs more than a redraw does
 _SAMPLED_WINDOWS, _LEAST_SIGNAL, _DIVERGED = 100, 0.005, 4
 
 
@@ -48,8 +49,8 @@ def _posterior_means(ld: Array, z: Array, variances: Array, fractions: Array, rn
     slab = Components((1 / lanes).reshape(1, 1, 1, LANES), jumps=lanes[None] < _SPARSE, marks=np.zeros(1, bool))
     chains = Chains([], summaries([pack_block(ld[None])], scales[:, None], z[:, None]), slab, np.zeros(len(z)))
     log_odds = np.log(lanes / np.maximum(1 - lanes, 1e-12)).reshape(1, 1, LANES)
-    for sweep in range(_BURN_IN + _KEPT):
-        chains.sweep(rng, log_odds, is_kept=sweep >= _BURN_IN)
+    for sweep in range(0, _BURN_IN + _KEPT, _REPEATS):
+        chains.sweep(rng, log_odds, is_kept=sweep >= _BURN_IN, repeats=_REPEATS)
     return chains.means[:, 0, : len(fractions)] * scales
 
 
