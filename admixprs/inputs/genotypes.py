@@ -75,6 +75,8 @@ def open_files(
 
     def open_one(path_and_chromosome: tuple[str, int]) -> tuple[FileVariants, RefCallProbe]:
         path, chrom = path_and_chromosome
+        if chrom == OTHER and "{chr}" in (files.sample or ""):
+            raise InputError(f"{{chr}} is in only one of {files.sample} and {path}. Name that file's own .sample.")
         sample_path = files.sample and expand_paths(files.sample, [chrom])[0]
         file, probe = _open_file(format_name, path, dataclasses.replace(settings, sample_path=sample_path), options)
         return FileVariants(file), probe

@@ -37,6 +37,7 @@ from admixprs.formats.genotypes.protocol import (
     people_table,
     variant_table,
 )
+from admixprs.formats.genotypes.tabix import index_of
 from admixprs.formats.genotypes.vcf_calls import (
     ALLELE,
     ALTS,
@@ -115,11 +116,10 @@ class _Packed:
 
 
 class _Packer:
-    def __init__(self, path: Path, settings: ReadSettings) -> None:
+    def __init__(self, path: Path, settings: ReadSettings, uses_index: bool) -> None:
         self._vcf, self._settings = cyvcf2.VCF(str(path)), settings
         self.header, self.samples = self._vcf.raw_header, self._vcf.samples
-        self._is_indexed = Path(f"{path}.csi").is_file()
-        self._is_narrowed = bool(settings.chromosomes) or settings.sites is not None
+        self._uses_index = uses_index
         self._calls = np.empty((FIELDS, len(self.samples)), np.float32)
         self.chromosomes: set[int] = set()  # that had records, if some were left out
 
@@ -143,7 +143,7 @@ class _Packer:
         """The records of one position stay together."""
         size = min(_CALLS_PER_BATCH // len(self.samples) + 1, _LARGEST_BATCH)
         batch: list[cyvcf2.Variant] = []
-        for record in self._records_in_regions() if self._is_indexed and self._is_narrowed else self._vcf:
+        for record in self._records_in_regions() if self._uses_index else self._vcf:
             if len(batch) >= size and record.POS != batch[-1].POS:
                 yield batch
                 batch = []
@@ -230,9 +230,9 @@ class _Packer:
 
 
 def _pack_share(
-    path: Path, settings: ReadSettings, count: int, number: int, descriptor: int
+    path: Path, settings: ReadSettings, uses_index: bool, count: int, number: int, descriptor: int
 ) -> tuple[list[_Packed], set[int]]:
-    packer = _Packer(path, settings)
+    packer = _Packer(path, settings, uses_index)
     return packer.pack_share(number, count, descriptor), packer.chromosomes
 
 
@@ -242,9 +242,10 @@ class BcfFile(GenotypeFile):
         if is_bgzf(self.path):
             require_whole(self.path)
         try:
-            packer = _Packer(self.path, settings)
-            self.people = people_table(self.path, packer.samples)
-            batches, chromosomes = self._pack(settings)
+            header = cyvcf2.VCF(str(self.path))
+            self.people = people_table(self.path, header.samples)
+            uses_index = settings.is_narrowed and index_of(self.path, header.seqnames) is not None
+            batches, chromosomes = self._pack(settings, uses_index)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # cyvcf2 raises nothing narrower
@@ -253,9 +254,9 @@ class BcfFile(GenotypeFile):
             raise InputError(f"{self.path} is truncated or has a damaged record. Check it with bcftools.") from error
         if not chromosomes:
             raise InputError(f"{self.path} holds no variants.")
-        if settings.chromosomes or settings.sites is not None:
+        if settings.is_narrowed:
             self.unlisted_chromosomes = chromosomes
-        self.build = build_in_header(packer.header)
+        self.build = build_in_header(header.raw_header)
         self.has_dosages = any(batch.has_dosages for batch in batches)
         sites = pd.DataFrame([site for batch in batches for site in batch.sites], columns=_SITE_COLUMNS)
         self.variants = variant_table(self.path, sites.astype("str").assign(pos=sites["pos"].astype(np.int64)))
@@ -270,10 +271,10 @@ class BcfFile(GenotypeFile):
         self._alts = np.bincount(self.variants.record, minlength=len(sites))
         self._first_alt_rows = np.cumsum(self._alts + (self._alts > 1)) - self._alts
 
-    def _pack(self, settings: ReadSettings) -> tuple[list[_Packed], set[int]]:
+    def _pack(self, settings: ReadSettings, uses_index: bool) -> tuple[list[_Packed], set[int]]:
         """The batches in the file's order, and the chromosomes seen."""
         count = min(limits.threads, self.path.stat().st_size // _BYTES_PER_PROCESS + 1)
-        work = functools.partial(_pack_share, self.path, settings, count)
+        work = functools.partial(_pack_share, self.path, settings, uses_index, count)
         with contextlib.ExitStack() as stack:
             stores = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(count)]
             descriptors = [store.fileno() for store in stores]

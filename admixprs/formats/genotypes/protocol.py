@@ -40,6 +40,10 @@ class ReadSettings:
     sample_path: str | None = None  # of a BGEN
     ref_is_first: bool | None = None  # of a BGEN's alleles; None if not stated
 
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.chromosomes) or self.sites is not None
+
     def wanted(self, chrom: Array, first: Array, last: Array) -> Array:
         """Which records, each from its `first` to its `last` position, cover a wanted site."""
         if self.sites is None:

@@ -48,5 +48,5 @@ FORMATS = {
     "pfile": GenotypeFormat(_open_plink, ".pgen", opens_side_by_side=True),
     "bfile": GenotypeFormat(_open_plink, ".bed", opens_side_by_side=True),
     "vcf": GenotypeFormat(open_vcf_or_bcf, skips_records=True),
-    "bgen": GenotypeFormat(_open_bgen),
+    "bgen": GenotypeFormat(_open_bgen, skips_records=True),
 }

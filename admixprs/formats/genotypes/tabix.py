@@ -1,4 +1,4 @@
-"""Tabix and CSI indexes of a bgzipped VCF, as the stretches of the file that hold some chromosomes or sites.
+"""Tabix and CSI indexes of a bgzipped VCF or a BCF, as the stretches of the file that hold some chromosomes or sites.
 
 htslib offers records, not offsets, and the text kernel needs offsets. They are virtual: a block's place in the file,
 times 65536, plus a place in its text.
@@ -8,6 +8,7 @@ import contextlib
 import gzip
 import struct
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,12 +16,12 @@ import numpy as np
 
 from admixprs.arrays import Array
 from admixprs.core.chromosomes import chromosome_code
-from admixprs.formats.bgzf import END_OF_FILE
+from admixprs.errors import InputError
+from admixprs.formats.bgzf import SeekableText
 from admixprs.formats.genotypes.protocol import ReadSettings
 from admixprs.runtime.journal import journal
 
 _TABIX_SHIFT, _TABIX_DEPTH = 14, 5
-_LAST_BLOCKS_BYTES = (1 << 16) + 28
 
 
 @dataclass
@@ -44,14 +45,17 @@ class _Contig:
 
 
 class VcfIndex:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, bcf_contigs: Sequence[str]) -> None:
+        """A BCF's index does not name its contigs, which are those of the header."""
         self._is_csi = content.startswith(b"CSI")
         self._shift, self._depth = (
             struct.unpack_from("<2i", content, 4) if self._is_csi else (_TABIX_SHIFT, _TABIX_DEPTH)
         )
-        names_at = 44 if self._is_csi else 36
-        names_end = names_at + int.from_bytes(content[names_at - 4 : names_at], "little")
+        names_at, size_at = (44, 12) if self._is_csi else (36, 32)
+        names_end = size_at + 4 + int.from_bytes(content[size_at : size_at + 4], "little")
         names = content[names_at:names_end].decode().split("\0")[:-1]
+        if bcf_contigs:
+            names = list(bcf_contigs[: struct.unpack_from("<i", content, names_end)[0]])
         self._words = np.frombuffer(content[names_end + 4 * self._is_csi :], "<u4")
         self._at = 0
         contigs = [(chromosome_code(name), self._read_contig()) for name in names]
@@ -99,13 +103,14 @@ class VcfIndex:
         return joined
 
 
-def index_of(path: Path) -> VcfIndex | None:
-    """None if there is none that fits the file, which is then read whole."""
-    for index_path in filter(Path.is_file, (Path(f"{path}.tbi"), Path(f"{path}.csi"))):
-        with contextlib.suppress(OSError, EOFError, ValueError, IndexError, struct.error, zlib.error):
-            index = VcfIndex(gzip.decompress(index_path.read_bytes()))
-            beyond, within_block = path.stat().st_size - (index.end >> 16), index.end & 0xFFFF
-            if beyond in (0, len(END_OF_FILE)) or (within_block and 0 < beyond <= _LAST_BLOCKS_BYTES):
+def index_of(path: Path, bcf_contigs: Sequence[str] = ()) -> VcfIndex | None:
+    """None if there is none that fits the file, which is then read whole. One that fits ends where the file does."""
+    file_end = path.stat().st_size << 16
+    kinds = ["csi"] if bcf_contigs else ["tbi", "csi"]
+    for index_path in filter(Path.is_file, (Path(f"{path}.{kind}") for kind in kinds)):
+        with contextlib.suppress(InputError, OSError, EOFError, ValueError, IndexError, struct.error, zlib.error):
+            index = VcfIndex(gzip.decompress(index_path.read_bytes()), bcf_contigs)
+            if index.end == file_end or not SeekableText(path, [(index.end, file_end)]).size:
                 return index
         journal.note(str(index_path), "it is damaged, or is another file's, so it is not used")
     return None

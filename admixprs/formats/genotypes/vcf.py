@@ -52,7 +52,7 @@ _MANY_LINES = 2000  # in a piece
 class VcfFile(GenotypeFile):
     def __init__(self, path: str | Path, settings: ReadSettings) -> None:
         self.path, self._settings = input_path(path), settings
-        index = index_of(self.path) if settings.chromosomes or settings.sites is not None else None
+        index = index_of(self.path) if settings.is_narrowed else None
         self._text = SeekableText(path, index.ranges(settings) if index else ())
         if index:
             self.unlisted_chromosomes = index.chromosomes

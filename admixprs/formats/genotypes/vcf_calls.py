@@ -49,14 +49,17 @@ _TENTHS = 0.1 ** np.arange(20)
 
 
 @intrinsic
-def _pointer(typing_context: Any, address: Any) -> Any:
-    """To bytes. It needs no sign check and no reference count, as an array would, which trebles the parser's speed."""
-    to_bytes = types.CPointer(types.uint8)
-
+def _address_as_pointer(typing_context: Any, address: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
 
-    return to_bytes(types.uintp), code
+    return types.CPointer(types.uint8)(types.uintp), code
+
+
+@inlined
+def _pointer(values: Array) -> Any:
+    """To bytes. It needs no sign check and no reference count, as an array would, which trebles the parser's speed."""
+    return _address_as_pointer(values.ctypes.data)
 
 
 @kernel
@@ -180,7 +183,7 @@ def _expected_dosage(text: Any, at: int, allele: int, alts: int) -> tuple[float,
 @kernel
 def parse_calls(record_text: Array, at: int, roles: Array, rules: Array, least: Array, calls: Array) -> bool:
     """Parse one record's calls from `at`. `least` has the least GQ and depth. Dosages of REF sum those of the ALTs."""
-    text, meanings = _pointer(record_text.ctypes.data), _pointer(roles.ctypes.data)
+    text, meanings = _pointer(record_text), _pointer(roles)
     people, allele = calls.shape[1], rules[ALLELE]
     calls[:PHASED], calls[PHASED:EXPECTED], calls[EXPECTED:] = -1, 0, np.nan
     for person in range(people):
