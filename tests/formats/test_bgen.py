@@ -24,7 +24,7 @@ def load(**options):
 def write_bgen(
     path="g.bgen", phased=False, bits=8, alleles="AG", ploidy=2, first=100, varid="", ids=PEOPLE, **settings
 ):
-    """Twelve variants of uncertain calls, with an index. Returns (variants, people, 2, alleles) shares of each allele."""
+    """Uncertain calls, with an index. Returns the (variants, people, 2, alleles) shares of each allele."""
     rng, count = np.random.default_rng(0), len(alleles)
     ploidies = np.broadcast_to(ploidy, len(PEOPLE)).astype(np.uint8)
     genotypes = [(low, high) for high in range(count) for low in range(high + 1)]
