@@ -2,7 +2,7 @@
 
 import sys
 
-from scripts.bench import association, by_format, external, gaudi, joint, scaling, scoring
+from scripts.bench import association, by_format, external, gaudi, joint, readers, scaling, scoring
 from scripts.bench.timing import FOLDER, HEADER
 
 BENCHMARKS = {
@@ -21,6 +21,9 @@ BENCHMARKS = {
         by_format.small_formats,
         by_format.large_formats,
         by_format.cold,
+        readers.indexed,
+        readers.readers,
+        readers.before,
         scaling.start_up,
         scaling.scaling,
         scaling.biobank,

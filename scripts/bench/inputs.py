@@ -16,6 +16,8 @@ _PART = "--chromosomes 2 --gwas EUR=20000 AFR=5000 --formats pgen --test-share 0
 _FORMATS = {"small": (1700, 21_000), "large": (9000, 70_000)}
 _COHORTS = {
     "usual": f"--people 8000 --variants 150000 {_GWAS} --seed 31",
+    "medium": f"--people 9000 --variants 20000 {_GWAS} --panel 0 --seed 41",
+    "medium.missing": f"--people 9000 --variants 20000 --missing 0.01 {_BARE} --panel 0 --seed 42",
     "long": f"--people 8000 --variants 1500000 --traits 20 {_BARE} --panel 0 --seed 32",
     "wide": f"--people 80000 --variants 150000 --traits 20 {_BARE} --panel 1250 --seed 33",
     "biobank": f"--people 200000 --variants 10000 --causal 9 {_BARE} --panel 0 --seed 34",
@@ -58,7 +60,8 @@ def both_gwas(prefix: Path) -> str:
 
 def converted(prefix: Path, suffix: str) -> bool:
     """Whether plink2 is there to make that file."""
-    flags = {".bed": "--make-bed", ".vcf.gz": "--export vcf bgz", ".bcf": "--export bcf"}[suffix]
+    exports = {".vcf.gz": "vcf bgz", ".bcf": "bcf", ".bgen": "bgen-1.2 bits=8"}
+    flags = "--make-bed" if suffix == ".bed" else f"--export {exports[suffix]}"
     if not Path(f"{prefix}{suffix}").exists() and (command := plink(f"--pfile {prefix} {flags}", out=prefix)):
         timed(command)
     return Path(f"{prefix}{suffix}").exists()

@@ -1,5 +1,6 @@
 """Which FORMAT fields count, and how missing alleles are read: the rules that VCF and BCF share."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,12 +15,18 @@ from admixprs.formats.genotypes.vcf_calls import ALTS, HALF_IS_REF, MAY_BE_HAPLO
 _IMPUTED = {"DS", "HDS", "AP1"}
 
 
+@functools.lru_cache(maxsize=1)
+def _is_from_gencall(header: str) -> bool:
+    """Asked for each record of a BCF, whose header names every person."""
+    return "GenCall" in header
+
+
 def field_roles(keys: Sequence[str], header: str, settings: ReadSettings) -> list[int]:
     """What each of a record's FORMAT `keys` means to the parser; 0 for nothing."""
     ignored = set()
     if is_imputed(keys):  # the dosage already weighs the evidence
         ignored = {"GP", "GQ", "DP", "MIN_DP", "FT"}
-    elif "GenCall" in header:  # Illumina's arrays put a score of at most 10 or so in GQ
+    elif _is_from_gencall(header):  # Illumina's arrays put a score of at most 10 or so in GQ
         ignored = {"GQ"}
     if settings.ignore_filter:
         ignored.add("FT")
