@@ -120,6 +120,7 @@ class _Packer:
         self._vcf, self._settings = cyvcf2.VCF(str(path)), settings
         self.header, self.samples = self._vcf.raw_header, self._vcf.samples
         self._uses_index = uses_index
+        self._info_keys = [key for key in _INFO_KEYS if f"##INFO=<ID={key}," in self.header]
         self._calls = np.empty((FIELDS, len(self.samples)), np.float32)
         self.chromosomes: set[int] = set()  # that had records, if some were left out
 
@@ -192,7 +193,7 @@ class _Packer:
 
     def _site(self, record: cyvcf2.Variant) -> tuple[Any, ...]:
         is_exempt = self._settings.ignore_filter or is_imputed(record.FORMAT)
-        stated = ((key, record.INFO.get(key)) for key in _INFO_KEYS)
+        stated = ((key, record.INFO.get(key)) for key in self._info_keys)
         info = ";".join(f"{key}={','.join(map(str, np.ravel(value)))}" for key, value in stated if value is not None)
         alt, status = ",".join(record.ALT) or ".", "PASS" if is_exempt else record.FILTER or "PASS"
         return record.CHROM, record.POS, record.ID or ".", record.REF, alt, status, info

@@ -16,6 +16,7 @@ from admixprs.runtime.jit import kernel
 # Bit b of a plane's byte i is haplotype b * plane_bytes + i, a layout whose loops vectorise.
 HARD, MARKED, FRACTIONAL = 0, 1, 2
 _ONE, _MISSING = 32768, 65535
+_HAPLOTYPES_AT_ONCE = 1 << 19  # which are still in the CPU's cache when summed
 
 
 @kernel
@@ -101,9 +102,11 @@ class PackedHaplotypes:
 
     def dosages(self, records: Array, count_ref: Array, people: Array, has_dosages: bool) -> Array:
         """(records, people)."""
-        haplotypes = of_people(self.read(records, count_ref), people, self.haplotypes // 2)
         out = np.empty((len(records), len(people)), "float32" if has_dosages else "int8")
-        sum_haplotypes(haplotypes.ravel(), out.ravel())
+        step = _HAPLOTYPES_AT_ONCE // self.haplotypes + 1
+        for rows in (slice(start, start + step) for start in range(0, len(records), step)):
+            haplotypes = of_people(self.read(records[rows], count_ref[rows]), people, self.haplotypes // 2)
+            sum_haplotypes(haplotypes.ravel(), out[rows].ravel())
         return out
 
     def read(self, records: Array, count_ref: Array) -> Array:
