@@ -19,7 +19,7 @@ def fit(cohort, *more, trait="Y1", inputs=None):
 
 
 def everyones_scores(cohort, model="m.model"):
-    run("gps-score", cohort.inputs, f"--weights {model} --out s")
+    run("gps-score", cohort.inputs, f"--weights {model} --max-lost 1 --out s")
     return scores("s.sscore")
 
 
