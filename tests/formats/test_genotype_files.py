@@ -78,7 +78,8 @@ def test_each_call_takes_hds_then_ds_then_gt(binary):
     if binary:
         peer("bcftools view -Ob -o g.bcf g.vcf")
     found = load(vcf="g.bcf" if binary else path).haplotypes(EVERYTHING)
-    np.testing.assert_allclose(found.reshape(-1, 2), list(CALLS.values()), atol=1e-6)
+    half_a_step = 2**-16  # of the 16 bits in which a BCF's dosages are kept
+    np.testing.assert_allclose(found.reshape(-1, 2), list(CALLS.values()), atol=half_a_step if binary else 1e-6)
 
 
 def test_beagle_gives_a_dosage_per_alt():

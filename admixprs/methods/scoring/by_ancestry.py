@@ -67,7 +67,7 @@ def _lost_variance(model: Model, rows: Array, calls: Array) -> Array | float:
     """(the calls' columns,), or 0 if no call is missing."""
     if calls.min() >= 0:
         return 0.0
-    return sums_at_missing(calls, call_sums(calls)[:, 0], model.variances(rows))[:, 0]
+    return sums_at_missing(calls, call_sums(calls)[:, 0], model.variances(rows).astype(float))[:, 0]
 
 
 def ancestry_specific_scores(matched: MatchedWeights, genotypes: Genotypes, ancestry: LocalAncestry) -> Scores:

@@ -42,15 +42,17 @@ def _few_sums(calls: Array, weights: Array) -> Array:
 @kernel
 def _add_missing(starts: Array, people: Array, values: Array, sums: Array) -> None:
     for variant in range(len(values)):
+        added = values[variant]
         for person in people[starts[variant] : starts[variant + 1]]:
-            for score in range(values.shape[1]):
-                sums[person, score] += values[variant, score]
+            own = sums[person]
+            for score in range(len(added)):
+                own[score] += added[score]
 
 
 def sums_at_missing(calls: Array, called: Array, values: Array) -> Array:
     """(people, columns): the sum of the rows of `values` (variants, columns) at which a person's call is missing."""
-    sums = np.zeros((calls.shape[1], values.shape[1]))
-    _add_missing(*list_missing(calls, (calls.shape[1] - called).astype(np.int64)), values.astype(float), sums)
+    sums = np.zeros((calls.shape[1], values.shape[1]), values.dtype)
+    _add_missing(*list_missing(calls, (calls.shape[1] - called).astype(np.int64)), values, sums)
     return sums
 
 
@@ -66,7 +68,7 @@ def weighted_sums(calls: Array, weights: Array, at_missing: Array | None, called
             people = slice(start, start + _PEOPLE_PER_PRODUCT)
             np.matmul(zeroed[:, people].astype(np.float32, copy=False).T, single, out=sums[people])
     if at_missing is not None:
-        sums += sums_at_missing(calls, called, at_missing)
+        sums += sums_at_missing(calls, called, at_missing.astype(float))
     return sums
 
 
@@ -130,8 +132,9 @@ def _score_block(
         scores[:, column] += extra
     if not has_missing:
         return scores, constants, None
-    imputed, lost = np.hsplit(sums_at_missing(calls, sums[:, 0], at_missing), 2)
-    return scores + imputed, constants, lost
+    imputed, lost = np.hsplit(sums_at_missing(calls, sums[:, 0], at_missing.astype(scores.dtype)), 2)
+    scores += imputed
+    return scores, constants, lost
 
 
 def plain_scores(matched_models: Sequence[MatchedWeights], genotypes: Genotypes) -> list[Scores]:
