@@ -112,8 +112,10 @@ class FileVariants:
         for place, other_alt in self._other_alts.of(rows):
             own = calls[place].reshape(-1, width)
             if count_ref[place] or own.min() < 0:
-                carried = np.maximum(read_one(other_alt, False), 0)
+                other = read_one(other_alt, False)
+                carried = np.maximum(other, 0)
                 if count_ref[place]:
                     own[:] = np.where(own < 0, own, np.maximum(own - carried, 0))
+                    own[(other[:, 0] < 0) & (own.sum(axis=1) > 0)] = MISSING_CALL  # what seems REF may be that ALT
                 own[carried.sum(axis=1) == 2] = 0
         return calls

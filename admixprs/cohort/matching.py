@@ -182,7 +182,8 @@ def _best_pairs(
             keys = np.where(is_reversed & (codes.growth != 0), -1, _site_keys(chrom, pos))
             choices[f"lifted {name}"] = keys, codes.complemented(is_reversed)
     found = {name: _pair_up(keys, target_keys, alleles, target) for name, (keys, alleles) in choices.items()}
-    name = max(found, key=lambda name: found[name].count())
+    # A gVCF may have no record that decides. Then the harmonised file or the chain was chosen for this build.
+    name = max(reversed(found), key=lambda name: found[name].count())
     keys, alleles = choices[name]
     if found[name].count() >= _ENOUGH_BY_POSITION * min(len(table), len(variants)) and (keys >= 0).all():
         return found[name], name

@@ -17,7 +17,7 @@ from admixprs.cohort.people import evenly
 from admixprs.core.chromosomes import OTHER, sort_keys
 from admixprs.errors import InputError
 from admixprs.formats.genotypes.fasta import read_bases, require_same_build
-from admixprs.formats.genotypes.protocol import ANY_OTHER_ALLELE, FAILED, PASSED, GenotypeFile
+from admixprs.formats.genotypes.protocol import ANY_OTHER_ALLELE, FAILED, NO_ALT, PASSED, GenotypeFile
 from admixprs.runtime.journal import journal
 
 _FIRST_PROBE, _FULL_PROBE = 8, 400  # records
@@ -25,8 +25,8 @@ _FEWEST_CALLS = 6
 _HARDLY_ANY = 0.01  # of calls
 # A file of a few people that is not variants-only has a site with no ALT allele for about every six with just one.
 _FEW_PEOPLE, _FEWEST_SINGLETONS = 10, 70
-# A person carries about half of a score's ALT alleles, and hardly any if the positions are of another build.
-_FEWEST_SITES, _BY_CHANCE = 30, 0.03
+# A person carries about half of a score's common ALT alleles, and hardly any if the positions are of another build.
+_TYPICAL_CARRIED, _FEWEST_CARRIED, _BY_CHANCE = 0.5, 12, 0.06
 _UNANIMOUS = 0.99
 _COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A", "": ""}
 
@@ -40,6 +40,7 @@ class WantedVariants:
     rules: MatchRules = field(default_factory=MatchRules)
     fasta: str | None = None
     is_optional: bool = False  # some rows are bound to be absent, and the caller judges the rest
+    frequencies: Array | float = np.nan  # of either allele of each row; NaN where unknown
 
 
 @dataclass
@@ -60,7 +61,11 @@ def probe_ref_calls(file: GenotypeFile) -> RefCallProbe:
     variants, people = file.variants, np.arange(len(file.people))
     if _is_gvcf(file):
         return RefCallProbe()
-    records = variants.record.to_numpy()[(variants.status == PASSED) & (variants.allele == 1) & ~variants.multiallelic]
+    # Splitting a site gives a carrier of one ALT 0/0 in the other's record.
+    shares_site = (np.diff(variants.pos) == 0) & (np.diff(variants.record) != 0)
+    follows = np.append(False, shares_site)[: len(variants)] & (variants.pos.to_numpy() > 0)
+    has_one_alt = (variants.allele == 1) & ~variants.multiallelic & ~(follows | np.roll(follows, -1))
+    records = variants.record.to_numpy()[(variants.status == PASSED) & has_one_alt]
     for count in (_FIRST_PROBE, _FULL_PROBE):
         sampled = evenly(records, count)
         try:
@@ -88,6 +93,20 @@ def _covering_records(file: GenotypeFile, sites: Array) -> pd.DataFrame:
     places = np.searchsorted(sort_keys(vouching.chrom, vouching.pos), sites, "right") - 1
     lasts = np.append(sort_keys(vouching.chrom, np.maximum(vouching.end, vouching.pos)), -1)
     return vouching.reindex(np.where(sites <= lasts[places], places, -1)).reset_index(drop=True)
+
+
+def _is_inside_longer_variant(variants: pd.DataFrame, sites: Array) -> Array:
+    """Whether a deletion or a substitution of several bases may have changed each site's base."""
+    longer = variants[(variants.ref.str.len() > 1) & ~variants.alt.isin(NO_ALT)]
+    has_anchor = longer.ref.str[:1] == longer.alt.str[:1]
+    firsts = sort_keys(longer.chrom, longer.pos + has_anchor)
+    lasts = sort_keys(longer.chrom, longer.pos + longer.ref.str.len() - 1)
+    return np.searchsorted(np.sort(firsts), sites, "right") > np.searchsorted(np.sort(lasts), sites)
+
+
+def _expected_carried(frequencies: pd.Series) -> float:
+    """At how many of the variants one person should have the rarer allele."""
+    return float((1 - np.maximum(frequencies, 1 - frequencies) ** 2).fillna(_TYPICAL_CARRIED).sum())
 
 
 def _on_genotypes_strand(table: pd.DataFrame, match: Match) -> pd.DataFrame:
@@ -119,12 +138,13 @@ def _reference_calls(own: FileVariants, wanted: WantedVariants, absent_is_ref: b
     table = table.assign(chrom=match.sites >> 32, pos=match.sites & 0xFFFFFFFF, ref=_stated_refs(table, match))
     is_lacking = (match.status <= Status.OTHER_ALLELES) & ~match.matched & table.chrom.isin(file.chromosomes)
     is_lacking &= ~np.isin(match.sites, file.failed_sites) & (table.effect != "")
-    rows = table[is_lacking].reset_index(drop=True)
+    rows = table.assign(frequency=wanted.frequencies)[is_lacking].reset_index(drop=True)
     rows["is_snp"] = rows.effect.isin(_COMPLEMENTS) & rows.other.isin(_COMPLEMENTS)
     covering = _covering_records(file, match.sites[is_lacking])
     rows["record"] = covering.record.fillna(NO_RECORD).astype(np.int32)
     # A gap between a gVCF's blocks was not called, whatever the user says of absent sites.
     is_inferred = (rows.record != NO_RECORD) | (absent_is_ref and not _is_gvcf(file))
+    is_inferred &= ~_is_inside_longer_variant(own.variants, match.sites[is_lacking])
 
     # A record that starts at the site gives its REF. For an indel, one base may be only the anchor.
     starts_here = covering.pos == rows.pos
@@ -133,7 +153,8 @@ def _reference_calls(own: FileVariants, wanted: WantedVariants, absent_is_ref: b
     )
     has_base = starts_here & base.notna()
     is_unverified = is_inferred & ~has_base
-    if is_unverified.sum() >= _FEWEST_SITES and match.matched.sum() < _BY_CHANCE * is_unverified.sum():
+    carried = _expected_carried(rows.frequency[is_unverified])
+    if carried >= _FEWEST_CARRIED and match.matched.sum() < _BY_CHANCE * carried:
         is_inferred &= has_base
     elif wanted.fasta and is_unverified.any():
         require_same_build(wanted.fasta, own.variants.iloc[evenly(np.arange(len(own.variants)), _FULL_PROBE)])

@@ -117,7 +117,7 @@ def _from_genotypes(options: AncestryAdjustOptions) -> AdjustmentInputs:
         calls = dataclasses.replace(options, lanc=options.ref_lanc)
     else:
         members = dataclasses.replace(options, keep=options.ref_keep, remove=options.ref_remove)
-        wanted = [wanted_variants(model.names[0], model.variants, options) for model in originals]
+        wanted = [wanted_variants(model.names[0], model.variants, options, model.frequencies) for model in originals]
         panel = open_target(members, wanted, options.wants_apol1, needs_all=True)
         calls = dataclasses.replace(options, lanc=options.ref_lanc or options.lanc)
     training_samples.refuse(panel.people, _REMEDY)

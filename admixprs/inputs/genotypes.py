@@ -36,14 +36,15 @@ def _open_file(
 ) -> tuple[GenotypeFile, RefCallProbe]:
     file = FORMATS[format_name].open(path, settings)
     probe = probe_ref_calls(file)
-    if probe.lacks_ref_calls and probe.has_missing_calls and len(file.people) > 1 and not options.absent_is_unknown:
-        if not options.absent_is_ref:
-            raise InputError(
-                f"{path} has missing calls but no 0/0 call, as when VCFs of single people are merged. Call the "
-                "genotypes jointly. Or give --absent-is-ref if every site was sequenced well, or --absent-is-unknown "
-                "if the calls really are missing."
-            )
+    is_merged = probe.lacks_ref_calls and len(file.people) > 1
+    if is_merged and options.absent_is_ref:
         file = FORMATS[format_name].open(path, dataclasses.replace(settings, missing_is_ref=True))
+    elif is_merged and probe.has_missing_calls and not options.absent_is_unknown:
+        raise InputError(
+            f"{path} has missing calls but no 0/0 call, as when VCFs of single people are merged. Call the "
+            "genotypes jointly. Or give --absent-is-ref if every site was sequenced well, or --absent-is-unknown "
+            "if the calls really are missing."
+        )
     return file, probe
 
 

@@ -60,8 +60,19 @@ def _any_present(matched_models: list[MatchedWeights], genotypes: Genotypes) -> 
     return present
 
 
-def wanted_variants(name: str, table: pd.DataFrame, options: WeightsOptions) -> WantedVariants:
-    return WantedVariants(name, table, match_rules(options), options.fasta)
+def _named_by_weights(genotypes: Genotypes, matched_models: list[MatchedWeights]) -> pd.DataFrame:
+    """The variants, with the weights' IDs where they have none: PLINK's .afreq has no positions by default."""
+    ids = genotypes.variants["id"].copy()
+    for matched in matched_models:
+        rows = np.flatnonzero(matched.match.where(np.array(ids.isin([".", ""]))))
+        ids.iloc[matched.match.variants[rows]] = matched.model.variants["id"].array.take(rows)
+    return genotypes.variants.assign(id=ids)
+
+
+def wanted_variants(
+    name: str, table: pd.DataFrame, options: WeightsOptions, frequencies: Array | float = np.nan
+) -> WantedVariants:
+    return WantedVariants(name, table, match_rules(options), options.fasta, frequencies=frequencies)
 
 
 def has_ancestry_terms(models: Sequence[Model]) -> bool:
@@ -81,7 +92,7 @@ def open_target(
 
 
 def open_and_match(options: GpsScoreOptions, models: list[Model]) -> tuple[Genotypes, list[MatchedWeights]]:
-    wanted = [wanted_variants(model.names[0], model.variants, options) for model in models]
+    wanted = [wanted_variants(model.names[0], model.variants, options, model.frequencies) for model in models]
     needs_all = has_ancestry_terms(models) or bool(options.shard)
     genotypes = open_target(options, wanted, options.wants_apol1, needs_all, in_parts=True)
     matched_models = match_models(models, genotypes, options, without_apol1=options.wants_apol1)
@@ -111,7 +122,7 @@ def match_models(
                 matched.unmatch(reason, matched.match.where(failing))
     if options.read_freq:
         table = read_frequencies(options.read_freq)
-        match = match_variants(table, genotypes.variants, match_rules(options))
+        match = match_variants(table, _named_by_weights(genotypes, matched_models), match_rules(options))
         match.report(options.read_freq)
         alt = np.full(len(genotypes.pos) + 1, np.nan)
         alt[match.variants[match.matched]] = np.abs(match.effect_is_ref - table.freq.to_numpy())[match.matched]

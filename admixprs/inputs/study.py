@@ -66,7 +66,7 @@ def load_study(options: StudyOptions, genotypes: Genotypes, ancestry: LocalAnces
         for name, column in study.covariates.items()
     )
     journal.note("Covariates", f"{names or 'none'}, in {study.basis.shape[1] - 1} columns")
-    journal.note("Folds", f"{study.fold_count}, of {study.family.nunique():,} unrelated people or families")
+    journal.note("Folds", f"{study.fold_count}, of {study.family.nunique():,} people or families")
     return study
 
 

@@ -381,3 +381,66 @@ def test_phase_that_holds_only_within_phase_sets_is_refused_where_phase_matters(
     run(with_sets(10**9))
     with pytest.raises(InputError, match="short phase sets"):
         run(with_sets(10**5))
+
+
+def among_the_sites(records, site, *flags, people="p", score):
+    """The table for a score whose one weight is at `site`, with the records of SITES around it."""
+    calls = [f"1 {pos} {ref} {alt} . . GT" + f" {CALLS[copies]}" * len(people) for pos, ref, alt, *_, copies in SITES]
+    vcf(by_position(calls + records), people)
+    return score(f"--weights {one_weight(site)} --min-overlap 0 --max-lost 1", *flags)
+
+
+def test_gatks_quality_of_a_reference_call_counts(score):
+    found = among_the_sites(["1 150 A . . . GT:RGQ:DP 0/0:0:9 0/0:40:9"], "1 150 G A", people="pq", score=score)
+    assert (found.w_SUM.tolist(), found.w_CALLED.tolist()) == ([0.5, 0], [0, 1])
+
+
+def test_ref_is_not_counted_where_another_alt_of_a_split_site_is_not_called(score):
+    records = ["1 150 A C . . GT:GQ 1/1:3 0/0:50", "1 150 A G . . GT:GQ 0/0:50 0/1:50"]
+    found = among_the_sites(records, "1 150 A G", people="pq", score=score)
+    assert (found.w_SUM.tolist(), found.w_CALLED.tolist()) == ([0.5, 1], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("record", "is_called"), [("300 GA TC", False), ("299 CG TC", False), ("299 CGA C", False), ("300 GA G", True)]
+)
+def test_a_site_inside_a_longer_variant_is_not_taken_for_ref(score, record, is_called):
+    vcf(by_position([*variant_records(), f"1 {record} . . GT 1/1"]))
+    found = score(f"--weights {weights(with_ref=True)} --absent-is-ref")
+    assert (found.w_SUM[0], found.w_CALLED[0] == 1) == (pytest.approx(RIGHT if is_called else RIGHT - 0.3), is_called)
+
+
+def test_a_merged_file_is_known_after_its_sites_are_split(score):
+    shared = [f"{record} 0/1" for record in variant_records()]
+    vcf(
+        by_position([*shared, "1 150 A C . . GT 0/1 0/0", "1 150 A G . . GT 0/0 0/1", "1 300 G A . . GT ./. 0/1"]), "pq"
+    )
+    found = score(f"--weights {weights(with_ref=True)} --absent-is-ref")
+    assert (found.w_SUM[0], found.w_CALLED[0]) == pytest.approx((RIGHT, 1))
+
+
+def one_block():
+    vcf(["1 1 N <NON_REF> . END=1200 GT:GQ:MIN_DP 0/0:50:30"])
+
+
+def test_the_harmonised_position_is_used_where_no_record_decides(score):
+    one_block()
+    header = "chr_name chr_position effect_allele other_allele effect_weight hm_chr hm_pos"
+    write("w.txt", header, "1 300 G A 1 1 100")  # the genome has G at 300, and A at 100
+    found = score(f"--weights w.txt --fasta {genome()}")
+    assert (found.w_SUM[0], found.w_CALLED[0]) == (0, 1)
+
+
+def test_someone_who_carries_none_of_many_rare_alleles_is_scored(score):
+    one_block()
+    header = "chr_name chr_position effect_allele other_allele effect_weight allelefrequency_effect ref_allele"
+    write("w.txt", header, *(f"1 {pos} G A 1 0.001 A" for pos in range(10, 1000, 10)))
+    found = score("--weights w.txt")
+    assert (found.w_SUM[0], found.w_CALLED[0]) == (0, 1)
+
+
+def test_frequencies_without_positions_are_found_by_the_weights_ids(score):
+    vcf([f"1 {pos} {ref} {alt} . . GT {'./.' if pos == 100 else CALLS[n]}" for pos, ref, alt, *_, n in SITES])
+    write("w.txt", "rsID chr_name chr_position effect_allele other_allele effect_weight", "rs1 1 100 G A 1")
+    write("f.afreq", "#CHROM ID REF ALT ALT_FREQS OBS_CT", "1 rs1 A G 0.1 1000")
+    assert score("--weights w.txt --read-freq f.afreq --max-lost 1").w_SUM[0] == pytest.approx(0.2)

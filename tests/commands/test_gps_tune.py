@@ -9,7 +9,7 @@ from tests.helpers import lines_of, peer, r2_in_new_people, read, run, scores, s
 
 def tune(cohort, *more, trait="Y1"):
     run(f"gps-tune --pfile {cohort}", cohort.trait(trait), cohort.train, *more, "--out m")
-    run(f"gps-score --pfile {cohort} --weights m.model --out s")
+    run(f"gps-score --pfile {cohort} --weights m.model --max-lost 1 --out s")
     return scores("s.sscore")
 
 
@@ -91,7 +91,7 @@ def test_weights_fitted_here_bring_their_training_people_with_them(cohort):
     assert sidecar("again.model")["cv_r2"] is None
     run(again, cohort.test, "--weights m.model")
     assert sidecar("again.model")["cv_r2"] > 0.05
-    run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --out s")
+    run(f"gps-score --pfile {cohort} --weights again.model {cohort.train} --max-lost 1 --out s")
     with pytest.raises(InputError, match="900 of these people"):
         run(f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e")
 
@@ -102,7 +102,7 @@ def test_training_people_stay_known_after_a_move_a_link_and_a_refit(cohort):
     Path("first").rename("moved")
     Path("link.model").symlink_to("moved/m.model")
     for shard in (1, 2):
-        run(f"gps-score --pfile {cohort} --weights link.model --shard {shard}/2 --out part{shard}")
+        run(f"gps-score --pfile {cohort} --weights link.model --shard {shard}/2 --max-lost 1 --out part{shard}")
     run("merge --parts part1 part2 --out s")
     run(fit, cohort.test, "--out moved/m")
     command = f"evaluate --scores s.sscore {cohort.trait()} --no-report --out e"

@@ -24,6 +24,7 @@ ROLES = {
     "AP2": AP2,
     "GP": GP,
     "GQ": GQ,
+    "RGQ": GQ,  # GATK's, at sites without an ALT
     "DP": DEPTH,
     "MIN_DP": DEPTH,
     "FT": FT,
