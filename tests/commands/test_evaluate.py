@@ -194,7 +194,7 @@ def test_names_stay_text_in_a_page_that_needs_nothing_else():
 
 
 def test_the_people_who_trained_a_model_are_refused(cohort, gaudi_model):
-    run("gps-score", cohort.inputs, f"--weights {gaudi_model} --out s")
+    run("gps-score", cohort.inputs, f"--weights {gaudi_model} --max-lost 1 --out s")
     command = f"evaluate --scores s.sscore {cohort.trait()} --lanc {cohort}.msp.tsv.gz --no-report --out e"
     with pytest.raises(InputError, match="900 of these people"):
         run(command)

@@ -33,7 +33,7 @@ def test_the_saved_model_reproduces_the_stacked_predictions(cohort, monkeypatch,
         both(cohort),
         f"--model {model} --alpha 0,0.5 --out m",
     )
-    run("gps-score", inputs, cohort.train, "--weights m.model --out s")
+    run("gps-score", inputs, cohort.train, "--weights m.model --max-lost 1 --out s")
     differences = scores("s.sscore").to_numpy()[seen["order"]] - seen["tuned"].coefficients @ seen["x"]
     np.testing.assert_allclose(differences, differences[0] * (model < 3), atol=2e-5)
     assert r2_in_new_people(cohort, "m.model") > (0.25 if model > 1 else 0.03)
@@ -48,7 +48,7 @@ def test_window_terms_add_up_over_chromosomes_and_interactions_help(cohort):
     assert accuracy[3] > accuracy[2]
     assert len(read("m.cv.tsv")) == 4 * 11 * 20
     for name, chosen in (("a", "1"), ("b", "2,3"), ("all", "1-3")):
-        run("gps-score", cohort.inputs, f"--weights m.model --chr {chosen} --out {name}")
+        run("gps-score", cohort.inputs, f"--weights m.model --chr {chosen} --max-lost 1 --out {name}")
     np.testing.assert_allclose(scores("a.sscore") + scores("b.sscore"), scores("all.sscore"), atol=1e-6)
 
 

@@ -15,7 +15,7 @@ from admixprs.formats.stored.design import DesignFile
 from admixprs.formats.weights import read_weights
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.options.shared import GenotypeOptions
-from tests.helpers import ROOT, lines_of, peer, run, sidecar, write, write_vcf
+from tests.helpers import ROOT, lines_of, peer, run, write, write_vcf
 
 STORED = ROOT / "tests/stored/format1"
 READERS = {
@@ -97,5 +97,5 @@ def test_ancestry_calls_cut_at_the_end_of_a_line(cohort):
     Path("cut.gz").write_bytes(bgzf.compress("".join(f"{line}\n" for line in lines[:-5]).encode()))
     with pytest.raises(InputError, match="truncated"):
         run(f"lanc-design --pfile {cohort} --lanc cut.gz")
-    run(f"lanc-design --pfile {cohort} --lanc {write('cut', *lines[:-7])} --out d")
-    assert "chromosome 3 end before the last" in sidecar("d.design")["warnings"][0]
+    with pytest.raises(InputError, match="chromosome 3 end early"):
+        run(f"lanc-design --pfile {cohort} --lanc {write('cut', *lines[:-7])} --out d")
