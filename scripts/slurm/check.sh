@@ -46,6 +46,7 @@ fit=("${GENOTYPES[@]}" "${TRAIT[@]}" "${TRAIN[@]}")
     admixprs gwas "${fit[@]}" --out single
 } 2> single.log || fail "$(tail -n 3 single.log)"
 cmp single.Y1.glm.linear "$OUT/gwas.Y1.glm.linear"
+# Each table has an ID, five sums, five shares called and NA_REASON.
 paste single.sscore "$OUT/scores.sscore" | awk 'NR > 1 {
     for (i = 2; i <= NF / 2; i++) if (($i - $(i + NF / 2)) ^ 2 > worst) worst = ($i - $(i + NF / 2)) ^ 2
-} END { print "Largest difference from the single run:", sqrt(worst); exit (NF != 12 || sqrt(worst) > 1e-4) }'
+} END { print "Largest difference from the single run:", sqrt(worst); exit (NF != 24 || sqrt(worst) > 1e-4) }'
