@@ -1,4 +1,4 @@
-"""The array type of every signature, and masks by reason. Docstrings give shapes and element types."""
+"""The array type of every signature, and masks of rows. Docstrings give shapes and element types."""
 
 from typing import Any
 
@@ -16,3 +16,11 @@ def first_reasons(count: int, reasons: dict[str, Array]) -> tuple[Array, dict[st
         dropped[reason] = int(np.count_nonzero(kept & mask))
         kept &= ~mask
     return kept, dropped
+
+
+def paired_rows(count: int, is_pair: Array) -> Array:
+    """The mask of rows that pair with a neighbour. `is_pair` compares each row with the next."""
+    paired = np.zeros(count, bool)
+    paired[:-1] = is_pair
+    paired[1:] |= is_pair
+    return paired

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, paired_rows
 from admixprs.cohort.file_variants import FileVariants
 from admixprs.cohort.genotypes import Genotypes, Source
 from admixprs.cohort.people import full_ids, mark_shared_iids, rows_of
@@ -121,8 +121,7 @@ def require_whole_autosomes(genotypes: Genotypes) -> None:
 
 def without_repeats(genotypes: Genotypes) -> Genotypes:
     """A model must list a variant once. Each of its records reads as the calls of them all."""
-    follows = np.append(False, np.diff(genotypes.pos) == 0)
-    rows = np.flatnonzero(follows | np.roll(follows, -1))
-    repeated = np.zeros(len(follows), bool)
+    rows = np.flatnonzero(paired_rows(len(genotypes.pos), np.diff(genotypes.pos) == 0))
+    repeated = np.zeros(len(genotypes.pos), bool)
     repeated[rows] = genotypes.variants.iloc[rows].duplicated(["chrom", "pos", "id", "ref", "alt"])
     return filtered(genotypes, "Records", {"repeating another": repeated}) if repeated.any() else genotypes

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, paired_rows
 from admixprs.cohort.file_variants import NO_RECORD, FileVariants
 from admixprs.cohort.matching import Match, MatchRules, Status, match_variants, strand_of
 from admixprs.cohort.people import evenly
@@ -62,9 +62,9 @@ def probe_ref_calls(file: GenotypeFile) -> RefCallProbe:
     if _is_gvcf(file):
         return RefCallProbe()
     # Splitting a site gives a carrier of one ALT 0/0 in the other's record.
-    shares_site = (np.diff(variants.pos) == 0) & (np.diff(variants.record) != 0)
-    follows = np.append(False, shares_site)[: len(variants)] & (variants.pos.to_numpy() > 0)
-    has_one_alt = (variants.allele == 1) & ~variants.multiallelic & ~(follows | np.roll(follows, -1))
+    is_split = paired_rows(len(variants), (np.diff(variants.pos) == 0) & (np.diff(variants.record) != 0))
+    is_split &= variants.pos.to_numpy() > 0
+    has_one_alt = (variants.allele == 1) & ~variants.multiallelic & ~is_split
     records = variants.record.to_numpy()[(variants.status == PASSED) & has_one_alt]
     for count in (_FIRST_PROBE, _FULL_PROBE):
         sampled = evenly(records, count)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from admixprs.arrays import Array
+from admixprs.arrays import Array, paired_rows
 from admixprs.core.chromosomes import X
 from admixprs.errors import InputError
 from admixprs.formats.genotypes.protocol import ReadSettings
@@ -43,8 +43,8 @@ def record_rules(chrom: Array, pos: Array, alts: Array, settings: ReadSettings) 
     rules[:, ALTS] = alts
     rules[:, MAY_BE_HAPLOID] = chrom == X
     # Where a site is split into a record for each ALT, some tools write the other ALTs as '.'.
-    follows = np.append(False, (np.diff(pos) == 0) & (np.diff(chrom) == 0))[: len(pos)]
-    rules[follows | np.roll(follows, -1), MISSING_RULE] = HALF_IS_REF
+    is_split = paired_rows(len(pos), (np.diff(pos) == 0) & (np.diff(chrom) == 0))
+    rules[is_split, MISSING_RULE] = HALF_IS_REF
     if settings.missing_is_ref:
         rules[:, MISSING_RULE] = MISSING_IS_REF
     return rules
