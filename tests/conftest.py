@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import Cohort, run
+from tests.helpers import run, simulated_cohort
 
 settings.register_profile(
     "quick", max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -28,12 +28,11 @@ def data():
 
 @pytest.fixture(scope="session")
 def cohort(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("cohort") / "c"
-    run(
-        f"simulate --out {prefix} --people 1200 --variants 1500 --chromosomes 3 --genome-mb 45 --causal 12 --h2 0.5",
+    return simulated_cohort(
+        tmp_path_factory.mktemp("cohort"),
+        "--people 1200 --variants 1500 --chromosomes 3 --genome-mb 45 --causal 12 --h2 0.5",
         "--rho 0.5 --traits 2 --missing 0.01 --gwas EUR=6000 AFR=3000 --panel 150 --ancestries AFR=0.6 EUR=0.4",
     )
-    return Cohort(prefix)
 
 
 @pytest.fixture(scope="session")

@@ -54,6 +54,11 @@ class Cohort:
         return f"{self}.Y1.{population}.gwas.tsv"
 
 
+def simulated_cohort(folder, *flags):
+    run(f"simulate --out {folder / 'c'}", *flags)
+    return Cohort(folder / "c")
+
+
 def read(path):
     """A table of ours or PLINK's."""
     skipped = sum(line.startswith("#") and "\t" not in line for line in lines_of(path)[:-1])

@@ -10,7 +10,7 @@ import pytest
 from admixprs.inputs.genotypes import open_genotypes
 from admixprs.methods.ancestry.structure import ancestry_axes
 from admixprs.options.shared import GenotypeOptions
-from tests.helpers import Cohort, peer, read, run, sidecar, write, write_vcf
+from tests.helpers import peer, read, run, sidecar, simulated_cohort, write, write_vcf
 
 NOT_ADJUSTED = "not adjusted for ancestry"
 
@@ -18,12 +18,11 @@ NOT_ADJUSTED = "not adjusted for ancestry"
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
     """With a genome long enough to show each person's ancestry."""
-    prefix = tmp_path_factory.mktemp("long") / "c"
-    run(
-        f"simulate --out {prefix} --people 1000 --variants 6000 --chromosomes 3 --genome-mb 500 --formats pgen",
+    return simulated_cohort(
+        tmp_path_factory.mktemp("long"),
+        "--people 1000 --variants 6000 --chromosomes 3 --genome-mb 500 --formats pgen",
         "--panel 0",
     )
-    return Cohort(prefix)
 
 
 @pytest.fixture

@@ -5,7 +5,18 @@ import pytest
 import statsmodels.api as sm
 
 from admixprs.errors import InputError
-from tests.helpers import Cohort, edit_vcf, lines_of, r2_in_new_people, read, run, scores, sidecar, write
+from tests.helpers import (
+    Cohort,
+    edit_vcf,
+    lines_of,
+    r2_in_new_people,
+    read,
+    run,
+    scores,
+    sidecar,
+    simulated_cohort,
+    write,
+)
 
 
 def both(cohort, **other):
@@ -159,12 +170,11 @@ def test_a_gwas_that_shares_people_with_another_is_counted_once(cohort, joint):
 
 @pytest.fixture(scope="module")
 def scarce(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("scarce") / "c"
-    run(
-        f"simulate --out {prefix} --people 3000 --test-share 0.5 --variants 2000 --chromosomes 2 --genome-mb 60",
+    return simulated_cohort(
+        tmp_path_factory.mktemp("scarce"),
+        "--people 3000 --test-share 0.5 --variants 2000 --chromosomes 2 --genome-mb 60",
         "--causal 30 --h2 0.4 --gwas EUR=5000 AFR=3000 --ancestries AFR=0.005 EUR=0.995 --seed 2 --formats pgen",
     )
-    return Cohort(prefix)
 
 
 def test_the_gwas_of_a_scarce_ancestry_does_no_harm(scarce):

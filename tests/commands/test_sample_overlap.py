@@ -8,23 +8,23 @@ import pytest
 from scipy import special
 
 from admixprs.errors import InputError
-from tests.helpers import Cohort, read, run, sidecar, write, write_vcf
+from tests.helpers import read, run, sidecar, simulated_cohort, write, write_vcf
 
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
     """Three lots of people, from which the tests make their own GWAS."""
-    prefix = tmp_path_factory.mktemp("lots") / "c"
-    run(
-        f"simulate --out {prefix} --people 4000 --variants 4000 --chromosomes 4 --genome-mb 400 --causal 30 --h2 0.4",
+    lots = simulated_cohort(
+        tmp_path_factory.mktemp("lots"),
+        "--people 4000 --variants 4000 --chromosomes 4 --genome-mb 400 --causal 30 --h2 0.4",
         "--gwas 0 --panel 0 --formats pgen",
     )
-    table = read(f"{prefix}.pheno").merge(read(f"{prefix}.truth.tsv")[["IID", "AFR"]])
+    table = read(f"{lots}.pheno").merge(read(f"{lots}.truth.tsv")[["IID", "AFR"]])
     noise = np.random.default_rng(0).normal(size=len(table))
-    table.assign(noise=noise, stratified=table.Y1 + 4 * table.AFR).to_csv(f"{prefix}.pheno", sep="\t", index=False)
+    table.assign(noise=noise, stratified=table.Y1 + 4 * table.AFR).to_csv(f"{lots}.pheno", sep="\t", index=False)
     for lot, ids in (("train", table.IID[:1000]), ("test", table.IID[1000:1600]), ("other", table.IID[1600:])):
-        write(f"{prefix}.{lot}.ids", *ids)
-    return Cohort(prefix)
+        write(f"{lots}.{lot}.ids", *ids)
+    return lots
 
 
 def gwas_of(cohort, trait, lots, p_max=1):
